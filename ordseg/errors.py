@@ -1,0 +1,26 @@
+"""The errors that a user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Collection, Iterable
+
+
+class OrdsegError(ValueError):
+    """A wrong argument or file. The message names the cause and the remedy."""
+
+
+class DataError(OrdsegError):
+    """Everything that is wrong with a set of files."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = list(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        if len(self.problems) == 1:
+            return self.problems[0]
+        return "\n  ".join([f"{len(self.problems)} problems with the data:", *self.problems])
+
+
+def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
+    """Raise an error that lists the choices unless ``value`` is one of them."""
+    if value not in choices:
+        raise OrdsegError(f"{argument}={value!r} is unknown; choose from {', '.join(choices)}")
