@@ -1,0 +1,73 @@
+"""The paper's two measures of how well a prediction keeps the order."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ordseg.functional.counts import count_contacts, is_unimodal
+from ordseg.metrics.base import OrderMetric
+from ordseg.order import ClassOrder
+from ordseg.scores import contact_surface
+
+
+class ContactSurface(OrderMetric):
+    """CS: forbidden contacts over all changes of label between neighbours, per axis, then averaged.
+
+    >>> ContactSurface(ClassOrder.chain(3))(torch.tensor([[[0, 2, 1]]]))
+    tensor(0.2500)
+
+    Attributes:
+        contacts: ``[axis, a, b]``, how often class b followed class a.
+    """
+
+    higher_is_better = False
+    contacts: Tensor
+    rank: Tensor
+
+    def __init__(self, order: ClassOrder, **kwargs: Any) -> None:
+        super().__init__(order, **kwargs)
+        self.add_state("contacts", torch.zeros(3, len(order), len(order), dtype=torch.int64), "sum")
+        self.add_state("rank", torch.tensor(0), "max")
+
+    def update(self, preds: Tensor, target: Tensor | None = None) -> None:
+        """Count the contacts in scores or labels. ``target`` only says which pixels to ignore."""
+        labels, count = self._labels(preds), len(self.order)
+        if target is not None:
+            labels = labels.masked_fill(self._truth(target, labels) == count, count)
+        self.contacts[: labels.ndim - 1] += count_contacts(labels, count)
+        self.rank = self.rank.clamp(min=labels.ndim - 1)
+
+    def compute(self) -> Tensor:
+        share = contact_surface(self.contacts[: int(self.rank)].cpu().numpy(), self.order)
+        return torch.tensor(share, device=self.device)
+
+
+class UnimodalPixels(OrderMetric):
+    """UP: the share of pixels whose probabilities have one peak along the order.
+
+    Ties pass, and ``atol`` forgives drops up to that size.
+
+    >>> UnimodalPixels(ClassOrder.chain(3))(torch.tensor([0.2, 0.5, 0.3]).view(1, 3, 1, 1))
+    tensor(1.)
+    """
+
+    higher_is_better = True
+    unimodal: Tensor
+    pixels: Tensor
+
+    def __init__(self, order: ClassOrder, *, atol: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(order, **kwargs)
+        self.atol = atol
+        self.add_state("unimodal", torch.tensor(0), "sum")
+        self.add_state("pixels", torch.tensor(0), "sum")
+
+    def update(self, preds: Tensor, target: Tensor | None = None) -> None:
+        """Count ``(N, K, *spatial)`` probabilities. ``target`` only says which pixels to ignore."""
+        single = is_unimodal(preds, self.order, atol=self.atol)
+        valid = torch.ones_like(single) if target is None else self._truth(target, single) < len(self.order)
+        self.unimodal += (single & valid).count_nonzero()
+        self.pixels += valid.count_nonzero()
+
+    def compute(self) -> Tensor:
+        return self.unimodal / self.pixels.clamp(min=1)
