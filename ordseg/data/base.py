@@ -1,0 +1,289 @@
+"""The DataModule that every data set shares. A data set only says where its pairs are."""
+
+import logging
+import math
+import os
+from abc import ABC, abstractmethod
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lightning import LightningDataModule
+from lightning.pytorch.utilities import rank_zero_info
+from torch.utils.data import DataLoader, Sampler
+
+from ordseg.data.augmentation import Augmentation
+from ordseg.data.batches import Batch, BatchDataset
+from ordseg.data.facts import Facts, mean_and_std
+from ordseg.data.sampling import EvaluationBatches, Pick, TrainingBatches
+from ordseg.data.spec import DataSpec
+from ordseg.data.store import Sample, SampleStore
+from ordseg.errors import DataError, OrdsegError
+from ordseg.files.codes import Decoded, LabelCodes
+from ordseg.files.geometry import Geometry, Size, choose_geometry, spread
+from ordseg.files.images import PixelFormat, read_image
+from ordseg.files.masks import read_mask
+from ordseg.files.pairing import Found, Pair, list_images
+from ordseg.files.reading import check_size, cpu_count, labels_of, read_all, shared_format
+from ordseg.files.splits import SPLITS, SplitRule, assign_splits, leaks
+from ordseg.order import UNLABELLED, ClassOrder
+from ordseg.scores import border_lengths
+
+logger = logging.getLogger(__name__)
+
+
+class OrdinalDataModule(LightningDataModule, ABC):
+    """Checks every file, splits the pairs, and serves ``{"image", "mask"}`` batches.
+
+    Training batches are resized or cropped, and augmented on the device. Validation and test batches are whole
+    images at their own size, so that scores are those of ``ordseg predict``. Images keep their own values: the
+    module standardises them.
+
+    Args:
+        order: The classes.
+        codes: Their mask values.
+        size: Resize images to this height and width, or to a square.
+        crop: Train on windows of this size, and predict in tiles of it. With neither ``size`` nor ``crop``,
+            the smallest size that thin layers survive is chosen, or else crops.
+        batch_size: Images per step and process.
+        augment: The random changes to training batches.
+        split: How to make the splits that the files do not give.
+        unlabelled: A folder of images without masks, for the regularizers that need no labels.
+        cache_gb: Memory per process for decoded images. Those that do not fit are read again each epoch.
+        num_workers: Loader processes. By default none if everything fits the cache, else up to eight.
+    """
+
+    spec: DataSpec
+    """What the model needs to know. ``setup`` works it out from the training images."""
+
+    def __init__(
+        self,
+        order: ClassOrder,
+        codes: LabelCodes,
+        size: int | tuple[int, int] | None = None,
+        crop: int | tuple[int, int] | None = None,
+        batch_size: int = 8,
+        augment: Augmentation = Augmentation(),
+        split: SplitRule = SplitRule(),
+        unlabelled: str | Path | None = None,
+        cache_gb: float = 4.0,
+        num_workers: int | None = None,
+    ) -> None:
+        super().__init__()
+        if batch_size < 1:
+            raise OrdsegError(f"batch_size={batch_size} must be at least 1")
+        self.order, self.codes = order, codes
+        self.geometry = Geometry(_as_size("size", size), _as_size("crop", crop))
+        self.batch_size, self.augment, self.split = batch_size, augment, split
+        self.unlabelled, self.cache_gb, self.num_workers = unlabelled, cache_gb, num_workers
+        self.pairs: list[Pair] = []
+        self.splits: dict[str, list[int]] = {}
+        self._random: tuple[int, np.random.Generator] | None = None
+
+    @abstractmethod
+    def find_pairs(self) -> Found:
+        """The data set's images and masks. Nothing is read yet."""
+
+    def read_labels(self, pair: Pair) -> Decoded:
+        """The labels of a pair. Override this where they are built from several files."""
+        return labels_of({tag: read_mask(path) for tag, path in pair.masks.items()}, self.order, self.codes)
+
+    def setup(self, stage: str | None = None) -> None:
+        """Read every file once. Anything wrong with them is raised now, all at once."""
+        if not self.splits:
+            self._scan()
+            self._divide()
+        has_test = ["test"] if self.split.test else []
+        for split in {"fit": ["train", "val", *has_test], "validate": ["val"], "test": ["test"]}.get(stage or "", []):
+            if not self.splits[split]:
+                raise OrdsegError(
+                    f"the {split} split is empty, with {len(self._labelled)} images in all; "
+                    f"add images or groups, or mark some as {split} in index.csv"
+                )
+
+    def file_lists(self) -> dict[str, list[str]]:
+        """The names in each split."""
+        return {split: [self.pairs[k].name for k in indices] for split, indices in self.splits.items()}
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        size, crop = self.geometry
+        # An epoch covers each image's area about once.
+        labelled = [k for k in self.splits["train"] for _ in range(self._crops_in(size or self._facts[k].shape))]
+        unlabelled = list(range(len(self._labelled), len(self.pairs)))
+        sampler = TrainingBatches(labelled, unlabelled, self.batch_size, *self._ranks, _seed())
+        sampler.set_epoch(self.trainer.current_epoch if self.trainer else 0)
+        return self._loader(sampler, labelled + unlabelled, size, crop)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self.whole_images("val")
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self.whole_images("test")
+
+    def whole_images(self, split: str, *, distributed: bool = True) -> DataLoader[Batch]:
+        """Each image of a split once, unchanged; shared out among the ranks if ``distributed``."""
+        shapes = {k: self._facts[k].shape for k in self.splits[split]}
+        sampler = EvaluationBatches(shapes, 4 * self.batch_size, *(self._ranks if distributed else (1, 0)))
+        return self._loader(sampler, self.splits[split], None, None)
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        """Augment training batches, with draws that differ between ranks and repeat after a resume."""
+        if not (self.trainer and self.trainer.training):
+            return batch | {"mask": batch["mask"].long()}
+        epoch = self.trainer.current_epoch
+        if self._random is None or self._random[0] != epoch:
+            self._random = epoch, np.random.default_rng([_seed(), epoch, self.trainer.global_rank, 1])
+        bounds = self._pixels.low, self._pixels.high
+        image, mask = self._augment.apply(batch["image"], batch["mask"], bounds, self._random[1])
+        return batch | {"image": image, "mask": mask}
+
+    def teardown(self, stage: str) -> None:
+        self._random = None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The split of each image, so that files added later cannot move one that was trained on."""
+        held = {self._facts[k].digest: split for split, indices in self.splits.items() for k in indices}
+        return {"rule": asdict(self.split), "splits": held}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        held = state_dict["splits"]
+        same_set = self.splits and any(self._facts[k].digest in held for k in self._labelled)
+        if same_set and state_dict["rule"] == asdict(self.split) and held != self.state_dict()["splits"]:
+            self._divide(held)
+
+    def _read(self, pair: Pair) -> tuple[Sample, int]:
+        problems, image, decoded = [], None, None
+        try:
+            image = read_image(pair.image)
+        except OrdsegError as error:
+            problems.append(str(error))
+        try:
+            decoded = self.read_labels(pair) if pair.masks else None
+        except OrdsegError as error:
+            problems.append(str(error))
+        if problems or image is None:
+            raise DataError(problems)
+        if decoded is None:
+            return Sample(image, np.full(image.shape[:2], UNLABELLED, dtype=np.uint8)), 0
+        check_size(decoded.labels.shape, image.shape, next(iter(pair.masks.values())), pair.image)
+        return Sample(image, decoded.labels), decoded.strays
+
+    def _sample(self, index: int) -> Sample:
+        return self._read(self.pairs[index])[0]
+
+    def _scan(self) -> None:
+        found = self.find_pairs()
+        problems = list(found.problems)
+        extra = list_images(Path(self.unlabelled)) if self.unlabelled else []
+        if not (found.pairs or problems) or (self.unlabelled and not extra):
+            raise OrdsegError(f"{self.unlabelled if found.pairs else 'the data set'} holds no images")
+        self.pairs = found.pairs + [Pair(str(path), path, {}) for path in extra]
+        self._labelled = range(len(found.pairs))
+        if not any(self.geometry):
+            known = [pair for pair in found.pairs if pair.split != "test"] or found.pairs
+            some = read_all(self.read_labels, [known[k] for k in spread(len(known))], [])
+            masks = [decoded.labels for decoded in some]
+            self.geometry = choose_geometry(masks, self.order) if masks else self.geometry
+        self._store = SampleStore(self._sample, self.cache_gb * 2**30)
+
+        def scan(index: int) -> Facts:
+            sample, strays = self._read(self.pairs[index])
+            if self.pairs[index].split != "test":
+                size = None if self.pairs[index].split == "val" else self.geometry.size
+                self._store.keep(index, size, sample.resized(size))
+            return Facts.of(sample, len(self.order), strays)
+
+        self._facts = list(read_all(scan, range(len(self.pairs)), problems, "Reading"))
+        if not problems:
+            self._pixels = shared_format(self.pairs, [each.pixels for each in self._facts], problems)
+        if problems:
+            raise DataError(problems)
+        if strays := [each.strays for each in self._facts if each.strays]:
+            found.notes.append(f"{sum(strays):,} pixels of unclear class in {len(strays)} masks are ignored")
+        self._warn(found.notes)
+
+    def _divide(self, remembered: dict[str, str] | None = None) -> None:
+        pairs, digests = self.pairs[: len(self._labelled)], [self._facts[k].digest for k in self._labelled]
+        chosen = assign_splits(pairs, digests, self.split, remembered)
+        self.splits = {split: [k for k in self._labelled if chosen[k] == split] for split in SPLITS}
+        held_out = {digests[k] for k in self.splits["val"] + self.splits["test"]}
+        if seen := [
+            p.image for p, each in zip(self.pairs, self._facts, strict=True) if not p.masks and each.digest in held_out
+        ]:
+            raise DataError(
+                f"{path}: it is also a validation or test image; take it out of `unlabelled`" for path in seen
+            )
+        self._warn(leaks(pairs, digests, chosen))
+        self._cache(chosen)
+
+        train = [self._facts[k] for k in self.splits["train"] or self._labelled]
+        contacts = np.sum([each.contacts for each in train], axis=0)
+        if same_type := [each.pixels for each in train if each.pixels.dtype == self._pixels.dtype]:
+            self._pixels = replace(PixelFormat.shared_by(same_type), channels=self._pixels.channels)
+        self._augment = self.augment.fitted_to(contacts)
+        self.spec = DataSpec(
+            self.order,
+            self.codes,
+            *mean_and_std(train, self._pixels),
+            self._pixels,
+            *self.geometry,
+            flips=self._augment.flips,
+            class_pixels=tuple(np.sum([each.class_pixels for each in train], axis=0).tolist()),
+            borders=tuple(map(tuple, border_lengths(contacts).tolist())),
+        )
+        rank_zero_info(f"Images: {', '.join(f'{len(self.splits[split])} {split}' for split in SPLITS)}")
+
+    def _cache(self, chosen: list[str | None]) -> None:
+        """Swap what the scan kept for what each image's split needs, now that it is known."""
+        needed = {"train": self.geometry.size, "val": None}
+        missing = []
+        for k, split in enumerate(chosen):
+            for size in {None, self.geometry.size} - ({needed[split]} if split in needed else set()):
+                self._store.drop(k, size)
+            if split in needed and split != (self.pairs[k].split or "train"):
+                missing.append((k, needed[split]))
+        for (k, size), sample in zip(missing, read_all(lambda key: self._store.get(*key), missing, []), strict=True):
+            self._store.keep(k, size, sample)
+
+    def _warn(self, notes: list[str]) -> None:
+        for note in notes if self._ranks[1] == 0 else ():
+            logger.warning("Note: %s", note)
+
+    def _crops_in(self, shape: Size) -> int:
+        return max(1, round(math.prod(shape) / math.prod(self.geometry.crop or shape)))
+
+    @property
+    def _ranks(self) -> tuple[int, int]:
+        return (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+
+    def _loader(
+        self, sampler: Sampler[list[Pick]], indices: list[int], size: Size | None, crop: Size | None
+    ) -> DataLoader[Batch]:
+        workers = self.num_workers
+        if workers is None:
+            share = cpu_count() // (self.trainer.num_devices if self.trainer else 1)
+            few = sum(math.prod(self._facts[k].shape) for k in set(indices)) < 2**26
+            workers = 0 if self._store.holds(indices, size) or few else max(1, min(8, share - 1))
+        return DataLoader(
+            BatchDataset(self._store, [pair.name for pair in self.pairs], self._pixels, size, crop),
+            batch_size=None,
+            sampler=sampler,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
+        )
+
+
+def _as_size(argument: str, value: int | tuple[int, int] | None) -> Size | None:
+    if value is None:
+        return None
+    height, width = (value, value) if isinstance(value, int) else value
+    if min(height, width) < 2:
+        raise OrdsegError(f"{argument}={value} must be at least 2 pixels")
+    return height, width
+
+
+def _seed() -> int:
+    """The seed of ``seed_everything``, which all ranks share."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0))

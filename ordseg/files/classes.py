@@ -1,0 +1,24 @@
+"""The class declaration of a config: names, mask values and order."""
+
+from collections.abc import Mapping, Sequence
+
+from ordseg.errors import OrdsegError
+from ordseg.files.codes import LabelCodes, Value
+from ordseg.order import ClassOrder, Pairs
+
+
+def declare_classes(
+    classes: Mapping[str, Value] | Sequence[str],
+    edges: Pairs | None = None,
+    allow: Pairs | None = None,
+    abstract: Sequence[str] | None = None,
+    ignore: Value | None = None,
+) -> tuple[ClassOrder, LabelCodes]:
+    """The order and the codes that ``FolderDataModule``'s arguments of these names describe."""
+    if abstract and edges is None:
+        raise OrdsegError("`abstract` classes need `edges` that say what lies inside them")
+    if edges is None:
+        order = ClassOrder.chain(classes, allow or ())
+    else:
+        order = ClassOrder.from_edges([*classes, *(abstract or ())], edges, allow or (), abstract or ())
+    return order, LabelCodes.parse(classes.values() if isinstance(classes, Mapping) else range(len(classes)), ignore)

@@ -1,0 +1,173 @@
+"""Which mask value stands for which class, in both directions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ordseg.errors import OrdsegError
+from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, format_code, parse_code
+from ordseg.order import IGNORE
+from ordseg.scores import Labels
+
+Value = int | str | list[int | str]
+"""A mask value, a colour, or several of them that are merged into one class."""
+
+MIN_SPACING = 16
+"""Codes that lie closer than this are indices, and must match exactly."""
+
+PATCH = 4
+"""A value that fills a square of this side was painted on purpose, and is no stray."""
+
+MAX_STRAY_SHARE = 0.1
+
+
+class Decoded(NamedTuple):
+    """A mask's labels, and how many pixels were ignored because their class was unclear."""
+
+    labels: Labels
+    strays: int = 0
+
+
+@dataclass(frozen=True)
+class LabelCodes:
+    """The codes of each class, in label order, and the codes to ignore."""
+
+    classes: tuple[tuple[int, ...], ...]
+    ignore: tuple[int, ...] = ()
+
+    @classmethod
+    def parse(cls, classes: Iterable[Value], ignore: Value | None = None) -> Self:
+        """From values as a config writes them. A value that a class claims is never ignored."""
+        groups = tuple(_parse(value) for value in classes)
+        claimed = [code for group in groups for code in group]
+        if repeated := [code for code in claimed if claimed.count(code) > 1]:
+            raise OrdsegError(
+                f"classes lists the mask value {format_code(repeated[0])} twice; a list merges several "
+                'values, and a colour is written "#rrggbb" or "rgb(r, g, b)"'
+            )
+        if not all(group and (0 <= group[0] < 2**16 or group[0] >= COLOUR) for group in groups):
+            raise OrdsegError("each class needs a first mask value from 0 to 65535, or a colour")
+        return cls(groups, tuple(code for code in _parse([] if ignore is None else ignore) if code not in claimed))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, from which ``parse(**values)`` rebuilds the codes."""
+        return {
+            "classes": [[format_code(code) for code in group] for group in self.classes],
+            "ignore": [format_code(code) for code in self.ignore],
+        }
+
+    def encode(self, labels: Labels) -> Image.Image:
+        """``(H, W)`` labels as a picture in each class's first value."""
+        firsts = np.array([group[0] for group in self.classes])
+        if firsts.max() >= COLOUR:
+            return Image.fromarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
+        return Image.fromarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16)[labels])
+
+    def decode(self, mask: Mask) -> Decoded:
+        """The labels of a mask, or an error that lists its undeclared values."""
+        distinct, run_index = np.unique(self._view(mask), return_inverse=True)
+        apart = distances(distinct, self._codes)
+        labels = mask.paint(self._labels[apart.argmin(axis=1)][run_index])
+        offset = apart.min(axis=1)
+        if not offset.any():
+            return Decoded(labels)
+
+        counts = np.bincount(run_index, mask.lengths).astype(np.int64)
+        index = mask.paint(run_index.astype(np.int32))
+        undeclared = self._undeclared(index, offset, counts, labels)
+        if undeclared.any():
+            largest = sorted(np.flatnonzero(undeclared), key=lambda k: -counts[k])[:5]
+            found = ", ".join(f"{format_code(distinct[k])} ({counts[k]:,} pixels)" for k in largest)
+            raise OrdsegError(
+                f"{mask.path}: undeclared label {found}; add it to `classes` or `ignore`, or mend the mask"
+            )
+        unclear = (offset > self._tolerance)[index] | self._blends(labels, offset[index])
+        labels[unclear] = IGNORE
+        return Decoded(labels, int(np.count_nonzero(unclear)))
+
+    @cached_property
+    def _codes(self) -> Codes:
+        return np.array([code for group in (*self.classes, self.ignore) for code in group])
+
+    @cached_property
+    def _labels(self) -> Labels:
+        sizes = [len(group) for group in (*self.classes, self.ignore)]
+        return np.repeat([*range(len(self.classes)), IGNORE], sizes).astype(np.uint8)
+
+    @cached_property
+    def _tolerance(self) -> int:
+        """How far a scattered pixel may lie from its class's code."""
+        spacing = distances(self._codes, self._codes)[self._labels[:, None] != self._labels].min()
+        return int(spacing) // 4 if spacing >= MIN_SPACING else 0
+
+    def _view(self, mask: Mask) -> Codes:
+        """The reading of a file's values that the declared codes call for."""
+        if mask.one_bit:
+            declared = self._codes[self._labels != IGNORE]
+            return mask.values * (int(declared.max()) if len(declared) == 2 else 255)
+        if mask.palette is not None:
+            # An optimiser may have shuffled the indices, so what the file shows comes first.
+            shown = np.unique(mask.shown)
+            if self._codes.max() >= COLOUR or distances(shown, self._codes).min(axis=1).max() <= self._tolerance:
+                hides_indices = len(shown) < len(np.unique(mask.values))
+                return mask.values if hides_indices and not self._tolerance else mask.shown
+            greys_with_strays = self._tolerance and shown.max() < COLOUR
+            return mask.shown if greys_with_strays else mask.values
+        if self._codes.max() < 256 <= mask.values.max() < COLOUR and not (mask.values % 257).any():
+            return mask.values // 257  # 8 bits stretched to 16
+        return mask.values
+
+    def _undeclared(self, index: Codes, offset: Codes, counts: Codes, labels: Labels) -> NDArray[np.bool_]:
+        """Which of a mask's distinct values are labels of their own, not drift or strays."""
+        if not self._tolerance:
+            return offset > 0
+        solid = solid_values(index, len(offset))
+        if labels.min() == labels.max() and solid.sum() > 1:
+            return solid & (offset > 0)  # such as 0 and 1 where 0 and 255 are declared
+        far = offset > self._tolerance
+        drift = min(self._tolerance, max(8, self._tolerance // 4))
+        return (solid & (offset > drift)) | (far & (counts[far].sum() > MAX_STRAY_SHARE * labels.size))
+
+    def _blends(self, labels: Labels, offset: Codes) -> NDArray[np.bool_]:
+        """Pixels that read as a middle class only because a smooth resize mixed two others there."""
+        from scipy import ndimage
+
+        inexact = offset > 2
+        border = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
+        suspect = inexact | (np.count_nonzero(inexact) > border / 10)
+        blends = np.zeros(labels.shape, dtype=bool)
+        for label in self._middle_labels if inexact.any() else ():
+            here = labels == label
+            blends |= here & suspect & ~ndimage.maximum_filter(ndimage.minimum_filter(here, 3), 5)
+        return blends
+
+    @cached_property
+    def _middle_labels(self) -> list[int]:
+        """The classes whose code lies between those of two others."""
+        points = coordinates(self._codes)
+        found = set()
+        for a, b in combinations(range(len(points)), 2):
+            line = points[b] - points[a]
+            along = ((points - points[a]) @ line / (line @ line)).clip(0, 1)
+            near = np.abs(points[a] + along[:, None] * line - points).max(axis=1) <= self._tolerance
+            found |= set(self._labels[near].tolist()) - {int(self._labels[a]), int(self._labels[b])}
+        return sorted(found - {IGNORE})
+
+
+def solid_values(index: NDArray[Any], count: int) -> NDArray[np.bool_]:
+    """Which of the ``count`` values in an ``(H, W)`` array fill a square of side ``PATCH`` somewhere."""
+    low = high = index
+    for shift in (1, PATCH // 2):
+        for _axis in range(2):
+            low, high = np.minimum(low[shift:], low[:-shift]).T, np.maximum(high[shift:], high[:-shift]).T
+    return np.bincount(low[low == high], minlength=count) > 0
+
+
+def _parse(value: Value | Sequence[int | str]) -> tuple[int, ...]:
+    return tuple(map(parse_code, value if isinstance(value, list | tuple) else [value]))  # type: ignore[list-item]

@@ -1,0 +1,105 @@
+"""Masks as they are stored, before anyone says what their values mean.
+
+A grey level and a colour are both one integer, called a code: grey v is v, whether it was stored as one
+channel or as three, and any other colour is packed above ``COLOUR``.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ImageColor
+
+from ordseg.errors import OrdsegError
+from ordseg.files.decode import decode
+from ordseg.scores import Counts, runs
+
+Codes = NDArray[np.int64]
+
+COLOUR = 1 << 40
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A mask's codes as runs of equal values, which is small and quick to count."""
+
+    path: Path
+    shape: tuple[int, int]
+    values: Codes
+    lengths: Counts
+    palette: NDArray[np.uint8] | None = None
+    one_bit: bool = False
+
+    @property
+    def shown(self) -> Codes:
+        """The runs as a viewer shows them: a palette file's colours, not its indices."""
+        return self.values if self.palette is None else colour_codes(self.palette)[self.values]
+
+    def paint(self, per_run: NDArray[Any]) -> NDArray[Any]:
+        """An ``(H, W)`` array from one value per run."""
+        return np.repeat(per_run, self.lengths).reshape(self.shape)
+
+
+def read_mask(path: Path) -> Mask:
+    """Read a mask without converting it."""
+    stored = decode(path)
+    pixels, alpha = stored.pixels, stored.alpha
+    if pixels.shape[2] in (2, 4):
+        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+    if alpha is not None and alpha.min() < alpha.max():
+        drawn_in_alpha = (pixels == pixels[0, 0]).all()
+        pixels = alpha[..., None] if drawn_in_alpha else pixels * (alpha > 0)[..., None]
+    if pixels.dtype.kind == "f" and (pixels != pixels.round()).any():
+        raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
+
+    if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
+        red, green, blue = pixels.reshape(-1, 3).T
+        packed, lengths = runs(red.astype(np.uint32) << 16 | green.astype(np.uint16) << 8 | blue)
+        values = colour_codes(coordinates(packed.astype(np.int64) + COLOUR))
+    elif pixels.shape[2] == 1 or (pixels == pixels[..., :1]).all():
+        values, lengths = runs(pixels[..., 0].ravel())
+    else:
+        raise OrdsegError(f"{path}: it has {pixels.shape[2]} {pixels.dtype} channels; save as grey or 8-bit RGB")
+    shape = (pixels.shape[0], pixels.shape[1])
+    return Mask(path, shape, values.astype(np.int64), lengths, stored.palette, pixels.dtype == bool)
+
+
+def foreground(mask: Mask) -> NDArray[np.bool_]:
+    """The bright part of a file that shows one class; lossy files are cut at half brightness."""
+    brightness = coordinates(mask.shown).max(axis=1)
+    return mask.paint(brightness > brightness.max() / 2)
+
+
+def colour_codes(rgb: NDArray[Any]) -> Codes:
+    """The codes of ``(n, 3)`` colours."""
+    red, green, blue = rgb.astype(np.int64).T
+    return np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue)
+
+
+def coordinates(codes: Codes) -> Codes:
+    """``(n, 3)`` red, green and blue of each code."""
+    return np.where(codes[:, None] >= COLOUR, codes[:, None] >> np.array([16, 8, 0]) & 255, codes[:, None])
+
+
+def distances(codes: Codes, others: Codes) -> Codes:
+    """``[code, other]``: the largest difference in any channel."""
+    return np.asarray(np.abs(coordinates(codes)[:, None] - coordinates(others)).max(axis=2))
+
+
+def parse_code(value: int | str) -> int:
+    """The code of a number, or of a colour such as ``"#ff8000"`` or ``"rgb(255, 128, 0)"``."""
+    if isinstance(value, int | np.integer) or (isinstance(value, str) and value.lstrip("-").isdigit()):
+        return int(value)
+    try:
+        return int(colour_codes(np.array([ImageColor.getrgb(value)[:3]]))[0])
+    except (ValueError, TypeError, AttributeError):
+        raise OrdsegError(
+            f'{value!r} is no mask value; write a whole number, or a quoted colour such as "#ff8000"'
+        ) from None
+
+
+def format_code(code: int) -> int | str:
+    """A code as users write it."""
+    return f"#{code - COLOUR:06x}" if code >= COLOUR else int(code)

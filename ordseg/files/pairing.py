@@ -1,0 +1,175 @@
+"""Finding the images in a folder, and the mask of each."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from ordseg.errors import OrdsegError
+from ordseg.files.decode import IMAGE_SUFFIXES, VOLUME_SUFFIXES
+
+_IMAGE_WORDS = ("images", "image", "imgs", "img")
+_MASK_WORDS = (
+    *("masks", "mask", "labels", "label", "annotations", "annotation"),
+    *("segmentations", "segmentation", "seg", "gt", "groundtruth", "ground_truth"),
+)
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_SEPARATOR = "[-_. ]"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """An image and its truth.
+
+    Attributes:
+        name: Unique within the data set, and free of file extensions.
+        masks: One file under the key ``""``, or one binary file per class under the class's name.
+        split: ``train``, ``val`` or ``test`` where the user has chosen one.
+        group: Images of one group, such as a patient, stay in one split.
+    """
+
+    name: str
+    image: Path
+    masks: Mapping[str, Path]
+    split: str | None = None
+    group: str | None = None
+
+
+@dataclass
+class Found:
+    """Pairs, the problems that stop a run, and the notes that do not."""
+
+    pairs: list[Pair] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def fold_case(text: str) -> str:
+    """``text`` in the form in which names are compared across systems."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def list_images(folder: Path) -> list[Path]:
+    """Every image below ``folder``, sorted, without the litter that file managers leave."""
+    if not folder.is_dir():
+        raise OrdsegError(f"{folder}: no such folder")
+    found, seen = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        here = Path(parent).resolve()
+        ancestor_again = any((above, here) in seen for above in Path(parent).parents)
+        seen.add((Path(parent), here))
+        folders[:] = [name for name in folders if not (ancestor_again or name.startswith((".", "__MACOSX", "@eaDir")))]
+        for name in () if ancestor_again else files:
+            if not name.startswith(".") and name.lower().endswith(IMAGE_SUFFIXES + VOLUME_SUFFIXES):
+                found.append(Path(parent, name))
+    return sorted(found, key=str)
+
+
+def stem_of(path: Path, folder: Path) -> PurePosixPath:
+    """A file's path below ``folder``, without its extension."""
+    relative = str(path)[len(str(folder)) + 1 :] if folder.parts else str(path)
+    return PurePosixPath(re.sub(r"(\.nii)?\.\w+$", "", unicodedata.normalize("NFC", relative).replace(os.sep, "/")))
+
+
+def find_pairs(root: Path, images: str | None = None, masks: str | None = None) -> Found:
+    """Pair the images below ``root`` with their masks.
+
+    Args:
+        root: The data set's folder.
+        images: The folder of the images, below ``root``. By default, folders named like ``images``.
+        masks: The same for the masks. Without such folders, masks are the files named like ``x_mask``.
+    """
+    files = [] if images and masks else [(stem_of(path, root), path) for path in list_images(root)]
+    image_files = _listed(root / images) if images else _inside(files, _IMAGE_WORDS, unless=_MASK_WORDS)
+    mask_files = _listed(root / masks) if masks else _inside(files, _MASK_WORDS, unless=_IMAGE_WORDS)
+    if not mask_files:
+        word = "|".join(_MASK_WORDS)
+        named_mask = re.compile(rf"^({word}){_SEPARATOR}|{_SEPARATOR}({word})$", re.IGNORECASE)
+        mask_files = [(stem, path) for stem, path in image_files or files if named_mask.search(stem.name)]
+    taken = {path for _, path in mask_files}
+    image_files = [(stem, path) for stem, path in image_files or files if path not in taken]
+    if not image_files or not mask_files:
+        raise OrdsegError(
+            f"{root}: found no {'masks' if image_files else 'images'}; put them in images/ and masks/, "
+            "or name their folders with `images` and `masks`"
+        )
+    return match(image_files, mask_files)
+
+
+def match(images: Sequence[tuple[PurePosixPath, Path]], masks: Sequence[tuple[PurePosixPath, Path]]) -> Found:
+    """Pair ``(stem, path)`` images with the masks whose stem is theirs, perhaps with a tag."""
+    found = Found()
+    by_key: dict[str, tuple[PurePosixPath, Path]] = {}
+    for stem, path in images:
+        if (other := by_key.setdefault(fold_case(str(stem)), (stem, path))[1]) != path:
+            found.problems.append(f"{path}: {other.name} has the same name, so one mask fits both; rename one")
+    word = "|".join(_IMAGE_WORDS)
+    affix = re.compile(rf"(?:(?<=/)|^)({word}){_SEPARATOR}?(?=[^/]+$)|{_SEPARATOR}({word})$")
+    owners = {affix.sub("", key): key for key in by_key} | {key: key for key in by_key}
+
+    candidates: dict[str, list[tuple[str, Path]]] = defaultdict(list)
+    spare = []
+    for stem, path in masks:
+        owner = next(((owners[key], tag) for key, tag in _readings(fold_case(str(stem))) if key in owners), None)
+        if owner:
+            candidates[owner[0]].append((owner[1], path))
+        else:
+            spare.append(path)
+    if spare:
+        found.notes.append(f"{len(spare)} masks have no image and are not used, such as {spare[0]}")
+
+    # Several tags, of which most images have more than one, are one file per class.
+    tags = [{tag for tag, _ in files} for files in candidates.values()]
+    per_class = 2 * sum(len(each - {""}) > 1 for each in tags) >= max(len(tags), 1)
+    for key, (stem, path) in by_key.items():
+        files = [(tag if per_class else "", mask) for tag, mask in candidates[key]]
+        if not files:
+            found.problems.append(f"{path}: it has no mask; add one with the same name, or move the image away")
+        elif len(dict(files)) < len(files) or (len(files) > 1 and "" in dict(files)):
+            names = " and ".join(str(mask) for _, mask in files)
+            found.problems.append(f"{path}: more than one mask fits it, {names}; keep one")
+        else:
+            split = next((SPLIT_WORDS[part] for part in key.split("/")[:-1] if part in SPLIT_WORDS), None)
+            found.pairs.append(Pair(str(stem), path, dict(files), split))
+    return found
+
+
+def _listed(folder: Path) -> list[tuple[PurePosixPath, Path]]:
+    return [(stem_of(path, folder), path) for path in list_images(folder)]
+
+
+def _inside(
+    files: Iterable[tuple[PurePosixPath, Path]], words: Sequence[str], unless: Sequence[str]
+) -> list[tuple[PurePosixPath, Path]]:
+    """The files in a folder named by one of ``words``, such as ``masks`` or ``train_masks``, without it."""
+    role = re.compile(rf"(?:({'|'.join(SPLIT_WORDS)}){_SEPARATOR}?)?({'|'.join((*words, *unless))})")
+    inside = []
+    for stem, path in files:
+        roles = [role.fullmatch(part.casefold()) for part in stem.parts[:-1]]
+        if next((found[2] for found in reversed(roles) if found), None) in words:
+            folders = (found[1] or "" if found else part for found, part in zip(roles, stem.parts, strict=False))
+            inside.append((PurePosixPath(*folders, stem.name), path))
+    return inside
+
+
+def _readings(stem: str) -> Iterable[tuple[str, str]]:
+    """The ``(image stem, tag)`` pairs that a mask's stem may stand for, likeliest first."""
+    yield stem, ""
+    *folders, name = stem.split("/")
+    word = "|".join(_MASK_WORDS)
+    bare = re.sub(rf"^({word}){_SEPARATOR}?|{_SEPARATOR}({word})$", "", name)
+    yield "/".join([*folders, bare]), ""
+    for cut in reversed(list(re.finditer(_SEPARATOR, bare))):
+        # A number is no tag: cell_1_2 is another picture than cell_1.
+        if bare[cut.end() :][:1].isalpha():
+            yield "/".join([*folders, bare[: cut.start()]]), bare[cut.end() :]
+    for position, folder in enumerate(folders):
+        if folder not in SPLIT_WORDS:
+            yield "/".join([*folders[:position], *folders[position + 1 :], bare]), folder
