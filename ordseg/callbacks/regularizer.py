@@ -1,0 +1,152 @@
+"""Loss terms as callbacks. Lightning's hooks cannot return a loss, so the training step asks for them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from ordseg.callbacks.balance import GradientBalance
+from ordseg.errors import OrdsegError
+from ordseg.functional import cross_entropy
+from ordseg.functional.heads import Head
+from ordseg.functional.tables import at_least_float32, check_pixels, check_scores, without_autocast
+from ordseg.order import IGNORE, UNLABELLED, ClassOrder
+
+Weight = float | Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One training batch after the network and its head. Everything is computed once, in float32.
+
+    Attributes:
+        logits: The network's output.
+        log_probs: ``(N, K, *spatial)``.
+        target: ``(N, *spatial)`` labels, 255 wherever there is no truth.
+        valid: The pixels that terms without labels should count. Those of unlabelled images are among them.
+        order: The class order.
+    """
+
+    logits: Tensor
+    log_probs: Tensor
+    target: Tensor
+    valid: Tensor
+    order: ClassOrder
+
+    @classmethod
+    def of(cls, logits: Tensor, mask: Tensor, head: Head) -> Self:
+        """From a network's output and the batch's mask."""
+        check_pixels("the mask", mask, logits)
+        logits, mask = at_least_float32(logits), mask.long()
+        return cls(
+            logits,
+            head.log_probs(logits),
+            mask.masked_fill(mask == UNLABELLED, IGNORE),
+            mask != IGNORE,
+            head.order,
+        )
+
+    @cached_property
+    def probs(self) -> Tensor:
+        """``(N, K, *spatial)`` probabilities."""
+        return self.log_probs.exp()
+
+
+class Regularizer(Callback, ABC):
+    """Adds ``weight * term`` to the training loss. Override :meth:`term` to write your own.
+
+    Args:
+        weight: A number, or ``auto`` to keep the term's gradient at a fixed share of the base loss's.
+        warmup_steps: The weight grows from 0 to its full value over this many optimizer steps.
+        share: That share, for ``weight="auto"``.
+    """
+
+    def __init__(self, weight: Weight = "auto", warmup_steps: int = 0, share: float = 0.1) -> None:
+        if weight != "auto" and (isinstance(weight, str) or not weight >= 0):
+            raise OrdsegError(f"weight={weight!r} must be 'auto' or a number of at least 0")
+        if warmup_steps < 0 or share <= 0:
+            raise OrdsegError(f"warmup_steps={warmup_steps} must not be negative, and share={share} must be positive")
+        self.weight, self.warmup_steps, self.share = weight, warmup_steps, share
+        self._balance = GradientBalance()
+
+    @abstractmethod
+    def term(self, prediction: Prediction) -> Tensor:
+        """The unweighted penalty of a batch, as a scalar."""
+
+    @property
+    def name(self) -> str:
+        """The term's name in logs."""
+        return type(self).__name__.lower()
+
+    def current_weight(self, trainer: Trainer, term: Tensor, base_loss: Tensor, logits: Tensor) -> Tensor | float:
+        """The weight for this step."""
+        ramp = min(1, trainer.global_step / self.warmup_steps) if self.warmup_steps else 1
+        if self.weight != "auto":
+            return ramp * self.weight
+        return ramp * self._balance.weight(trainer, term, base_loss, logits, self.share)
+
+    def __repr__(self) -> str:
+        plain = {k: v for k, v in vars(self).items() if k[0] != "_" and isinstance(v, str | int | float)}
+        return f"{type(self).__name__}({', '.join(f'{name}={value}' for name, value in plain.items())})"
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        # Numbered, since settings that change during training must not change the key.
+        self._position = [each for each in regularizers_of(trainer) if type(each) is type(self)].index(self)
+
+    @property
+    def state_key(self) -> str:
+        return f"{type(self).__qualname__}{getattr(self, '_position', id(self))}"
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._balance.state_dict()
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._balance.load_state_dict(state_dict)
+
+
+def regularizers_of(trainer: Trainer) -> list[Regularizer]:
+    """The regularizers among a trainer's callbacks."""
+    return [each for each in trainer.callbacks if isinstance(each, Regularizer)]  # type: ignore[attr-defined]
+
+
+def regularized(module: LightningModule, prediction: Prediction, base: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The ``base`` losses, each regularizer's unweighted term, and under ``loss`` their weighted sum.
+
+    In a training step they are all logged, with the weights.
+    """
+    total = base_loss = torch.stack(list(base.values())).sum()
+    terms: dict[str, Tensor] = dict(base)
+    weights: dict[str, Tensor | float] = {}
+    trainer = module._trainer
+    for regularizer in regularizers_of(trainer) if trainer else ():
+        name = regularizer.name + (f"_{len(terms)}" if regularizer.name in terms else "")
+        with without_autocast(prediction.logits):
+            terms[name] = regularizer.term(prediction)
+        weights[name] = regularizer.current_weight(module.trainer, terms[name], base_loss, prediction.logits)
+        total = total + weights[name] * terms[name]
+    terms["loss"] = total
+    if trainer and trainer.training:
+        logged = {f"train/{name}": term for name, term in terms.items()}
+        module.log_dict(logged | {f"weight/{name}": weight for name, weight in weights.items()}, batch_size=1)
+    return terms
+
+
+def ordinal_loss(module: LightningModule, logits: Tensor, target: Tensor, order: ClassOrder | None = None) -> Tensor:
+    """Cross-entropy plus the weighted term of each regularizer among the trainer's callbacks.
+
+    This is the whole loss of a training step in a LightningModule of your own.
+
+    Args:
+        module: The module whose step this is.
+        logits: ``(N, K, *spatial)``, before the softmax.
+        target: ``(N, *spatial)`` labels, 255 where ignored.
+        order: The class order; a chain by default.
+    """
+    check_scores(logits, order)
+    prediction = Prediction.of(logits, target, Head(order or ClassOrder.chain(logits.shape[1])))
+    base = {"cross_entropy": cross_entropy(prediction.log_probs, prediction.target)}
+    return regularized(module, prediction, base)["loss"]

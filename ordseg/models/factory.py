@@ -1,0 +1,67 @@
+"""Networks by name."""
+
+from typing import Any
+
+import segmentation_models_pytorch as smp
+import torch
+from torch import nn
+
+from ordseg.errors import OrdsegError, check_choice
+from ordseg.models.paper_unet import PaperUNet
+from ordseg.models.running import run_padded
+
+PAPER_UNET = "paper-unet"
+ARCHITECTURES = (*smp.MODEL_ARCHITECTURES_MAPPING, PAPER_UNET)
+
+# A quarter of the weights of smp's own sizes, and a good model much sooner: see docs/performance.md.
+_LEAN_UNET = {"encoder_depth": 4, "decoder_channels": (64, 32, 32, 32)}
+_PAN_MIN_SIDE = 128  # PAN pools its deepest features three more times.
+
+
+def create_network(
+    arch: str,
+    encoder_name: str,
+    encoder_weights: str | bool | None,
+    in_channels: int,
+    classes: int,
+    **kwargs: Any,
+) -> nn.Module:
+    """An smp model, or the paper's U-Net. A download that fails is an error, never a random start."""
+    arch = arch.lower()
+    check_choice("arch", arch, ARCHITECTURES)
+    if (arch, encoder_name) == ("unet", "tu-resnet18") and not kwargs.keys() & _LEAN_UNET.keys():
+        kwargs |= _LEAN_UNET
+    if arch == "dpt" and "vit" in encoder_name:
+        kwargs.setdefault("dynamic_img_size", True)
+    if encoder_weights:
+        encoder_weights = encoder_name.startswith("tu-") or ("imagenet" if encoder_weights is True else encoder_weights)
+    try:
+        if arch == PAPER_UNET:
+            return PaperUNet(in_channels, classes, **kwargs)
+        network = smp.create_model(arch, encoder_name, encoder_weights or None, in_channels, classes, **kwargs)
+    except Exception as error:  # smp, timm and the hub client each raise their own types.
+        cause = f"{type(error).__name__}: {str(error)[:300]}"
+        if encoder_weights:
+            raise OrdsegError(
+                f"could not get pretrained weights for {encoder_name} ({cause}); "
+                "connect once to fill the cache, or set encoder_weights to null to train from scratch"
+            ) from error
+        raise OrdsegError(f"could not build arch={arch!r} on encoder_name={encoder_name!r} ({cause})") from error
+    network.output_stride = network.encoder.output_stride
+    network.min_side = _PAN_MIN_SIDE if arch == "pan" else 2 * network.output_stride
+    assert isinstance(network, nn.Module)
+    return network
+
+
+def freeze_unused(network: nn.Module, in_channels: int) -> None:
+    """Take out of training the parameters that an smp model never uses, since DDP waits for their gradients."""
+    if not isinstance(network, smp.base.SegmentationModel):
+        return
+    trainable = [p for part in (network.encoder, network.decoder) for p in part.parameters() if p.requires_grad]
+    modes = {module: module.training for module in network.modules()}
+    probe = torch.zeros(1, in_channels, 64, 64, device=trainable[0].device)
+    gradients = torch.autograd.grad(run_padded(network.eval(), probe).sum(), trainable, allow_unused=True)
+    for parameter, gradient in zip(trainable, gradients, strict=True):
+        parameter.requires_grad_(gradient is not None)
+    for module, training in modes.items():
+        module.training = training

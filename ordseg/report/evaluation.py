@@ -1,0 +1,151 @@
+"""Scores of many images: pooled, per image, and a few pictures. Tests and ``ordseg evaluate`` share it."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordseg.files.images import Pixels
+from ordseg.order import IGNORE, ClassOrder
+from ordseg.report.pictures import Picture, panels
+from ordseg.report.surfaces import SURFACE_MEASURES, surface_distances
+from ordseg.scores import (
+    Counts,
+    Labels,
+    class_scores,
+    contact_surface,
+    count_confusion,
+    count_contacts,
+    mean_scores,
+)
+
+EXAMPLES = 3
+_CANDIDATES = 12  # The median is known only at the end, so typical images come from a fixed sample.
+
+
+class Row(NamedTuple):
+    """The scores of one image."""
+
+    name: str
+    dice: float
+    cs: float
+    cs_truth: float
+    class_dice: NDArray[np.float64]
+    surfaces: NDArray[np.float64] | None
+
+
+class Measured(NamedTuple):
+    """One image's row and counts, and a way to draw it."""
+
+    row: Row
+    confusion: Counts
+    contacts: Counts
+    draw: Callable[[], dict[str, Picture]]
+
+
+class Evaluation:
+    """Memory grows by one short row per image; pictures are kept for a few images only.
+
+    Args:
+        order: The classes.
+        pixel_size: The length of a pixel, for surface distances. None skips them.
+        pictures: Whether to keep pictures for a report.
+    """
+
+    def __init__(self, order: ClassOrder, pixel_size: float | None = 1.0, pictures: bool = True) -> None:
+        self.order, self.pixel_size, self.keeps_pictures = order, pixel_size, pictures
+        self.confusion = np.zeros((len(order),) * 2, dtype=np.int64)
+        self.contacts = np.zeros((2, 2, len(order), len(order)), dtype=np.int64)
+        """``[predicted or true, axis, a, b]``."""
+        self.rows: list[Row] = []
+        self.pictures: dict[str, dict[str, Picture]] = {}
+        self.worst: list[Row] = []
+        self.sample: list[Row] = []
+
+    def measure(self, name: str, truth: Labels, predicted: Labels, image: Pixels | None = None) -> Measured:
+        """Score one image without changing the evaluation, so that threads can share the work."""
+        count = len(self.order)
+        confusion = count_confusion(truth, predicted, count)
+        counted = predicted if confusion.sum() == truth.size else np.where(truth == IGNORE, IGNORE, predicted)
+        contacts = np.stack([count_contacts(counted, count), count_contacts(truth, count)])
+        dice = class_scores(confusion)["dice"]
+        present = ~np.isnan(dice)
+        surfaces = None if self.pixel_size is None else surface_distances(truth, predicted, count) * self.pixel_size
+        cs, cs_truth = (contact_surface(each, self.order) for each in contacts)
+        row = Row(name, float(dice[present].mean()) if present.any() else np.nan, cs, cs_truth, dice, surfaces)
+        return Measured(
+            row,
+            confusion,
+            contacts,
+            lambda: panels(image, truth, predicted, self.order, int(np.nanargmin(dice))),
+        )
+
+    def add(self, measured: Measured) -> None:
+        """Count a measured image."""
+        self.confusion += measured.confusion
+        self.contacts += measured.contacts
+        self.rows.append(measured.row)
+        if self.keeps_pictures and measured.confusion.any():
+            self._offer([measured.row], lambda name: measured.draw())
+
+    def merge(self, other: "Evaluation") -> None:
+        """Count the images of another process."""
+        self.confusion += other.confusion
+        self.contacts += other.contacts
+        self.rows += other.rows
+        self._offer(list({row.name: row for row in other.worst + other.sample}.values()), other.pictures.__getitem__)
+
+    @property
+    def typical(self) -> list[Row]:
+        """The sampled images nearest to the median Dice."""
+        median = np.nanmedian([row.dice for row in self.rows]) if self.sample else 0
+        return sorted(self.sample, key=lambda row: abs(row.dice - median))[:EXAMPLES]
+
+    def examples(self) -> dict[str, Any]:
+        """Pictures by ``number/title``, of images that are the same for every model on one test set."""
+        return {
+            f"{number}/{title}": picture
+            for number, row in enumerate(self.sample[:EXAMPLES])
+            for title, picture in self.pictures[row.name].items()
+            if title in ("image", "truth", "prediction")
+        }
+
+    def per_class(self) -> dict[str, NDArray[np.float64]]:
+        """Pooled measures, and surface distances averaged over the images that have them."""
+        measures = class_scores(self.confusion)
+        if surfaces := [row.surfaces for row in self._sorted_rows() if row.surfaces is not None]:
+            measures |= dict(zip(SURFACE_MEASURES, _mean_of_known(np.array(surfaces)), strict=True))
+        return measures
+
+    def scores(self) -> dict[str, float]:
+        """The flat scores of ``metrics.json``."""
+        scores = mean_scores(self.confusion, self.order)
+        scores["cs"], scores["cs_truth"] = (contact_surface(each, self.order) for each in self.contacts)
+        per_class = self.per_class()
+        known = [name for name in SURFACE_MEASURES if name in per_class and not np.isnan(per_class[name]).all()]
+        return scores | {name: float(np.nanmean(per_class[name])) for name in known}
+
+    def table(self) -> Iterator[list[Any]]:
+        """A header, then one row per image."""
+        measures = SURFACE_MEASURES if self.pixel_size is not None else ()
+        yield ["file", "dice", "cs", "cs_truth", *measures, *(f"dice_{name}" for name in self.order.names)]
+        for row in self._sorted_rows():
+            surfaces = [] if row.surfaces is None else _mean_of_known(row.surfaces.T).tolist()
+            # As the mask's file name, a spreadsheet cannot take 007 for a number or 3-4 for a date.
+            yield [f"{row.name}.png", row.dice, row.cs, row.cs_truth, *surfaces, *row.class_dice.tolist()]
+
+    def _sorted_rows(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: row.name)
+
+    def _offer(self, rows: list[Row], draw: Callable[[str], dict[str, Picture]]) -> None:
+        self.worst = sorted(self.worst + rows, key=lambda row: (row.dice, row.name))[:EXAMPLES]
+        self.sample = sorted(self.sample + rows, key=lambda row: zlib.crc32(ascii(row.name).encode()))[:_CANDIDATES]
+        names = {row.name for row in self.worst + self.sample}
+        self.pictures = {name: self.pictures.get(name) or draw(name) for name in names}
+
+
+def _mean_of_known(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    known = (~np.isnan(values)).sum(axis=0)
+    return np.where(known > 0, np.nansum(values, axis=0) / known.clip(min=1), np.nan)
