@@ -17,6 +17,11 @@ EDGE_WIDTH = 2
 """Labels are often faulty this close to an image's edge, so contacts there never count as real."""
 
 
+def count_labels(labels: Labels, num_classes: int) -> Counts:
+    """The pixels of each class."""
+    return np.bincount(*runs(labels.ravel()), minlength=num_classes)[:num_classes].astype(np.int64)
+
+
 def count_confusion(truth: Labels, predicted: Labels, num_classes: int) -> Counts:
     """``[true class, predicted class]`` pixel counts. A pixel that either side ignores is left out."""
     # Masks are long runs of one value, so counting runs is much quicker than counting pixels.

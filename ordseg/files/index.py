@@ -87,7 +87,7 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
         problems.append(f"{path}, line {line}: {problem}")
         listed.update({pair.name: row for pair in pairs})
 
-    kept = []
+    kept, groups = [], {"": ""}
     for pair in found.pairs:
         if pair.name not in listed:
             problems.append(f"{pair.image}: {path.name} does not list it; add a row, with the split {SKIP} if unused")
@@ -95,6 +95,6 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
         row = listed[pair.name]
         split = row.get("split", "").casefold()
         if split != SKIP and all(fold_case(row.get(column, "")) == cell for column, cell in wanted.items()):
-            group = fold_case(row.get("group", "")) or None
+            group = groups.setdefault(fold_case(row.get("group", "")), row.get("group", "")) or None
             kept.append(replace(pair, split=SPLIT_WORDS.get(split, pair.split), group=group))
     return Found(kept, found.problems + problems, found.notes)

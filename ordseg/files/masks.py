@@ -67,9 +67,10 @@ def read_mask(path: Path) -> Mask:
 
 
 def foreground(mask: Mask) -> NDArray[np.bool_]:
-    """The bright part of a file that shows one class; lossy files are cut at half brightness."""
+    """The bright part of a file that shows one class; lossy files are cut halfway between darkest and brightest."""
     brightness = coordinates(mask.shown).max(axis=1)
-    return mask.paint(brightness > brightness.max() / 2)
+    darkest = brightness.min() if np.ptp(brightness) else 0
+    return mask.paint(brightness > (brightness.max() + darkest) / 2)
 
 
 def colour_codes(rgb: NDArray[Any]) -> Codes:

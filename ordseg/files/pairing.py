@@ -86,9 +86,9 @@ def find_pairs(root: Path, images: str | None = None, masks: str | None = None) 
         images: The folder of the images, below ``root``. By default, folders named like ``images``.
         masks: The same for the masks. Without such folders, masks are the files named like ``x_mask``.
     """
-    files = [] if images and masks else [(stem_of(path, root), path) for path in list_images(root)]
-    image_files = _listed(root / images) if images else _inside(files, _IMAGE_WORDS, unless=_MASK_WORDS)
-    mask_files = _listed(root / masks) if masks else _inside(files, _MASK_WORDS, unless=_IMAGE_WORDS)
+    files = [] if images and masks else listed(root)
+    image_files = listed(root / images) if images else _inside(files, _IMAGE_WORDS, unless=_MASK_WORDS)
+    mask_files = listed(root / masks) if masks else _inside(files, _MASK_WORDS, unless=_IMAGE_WORDS)
     if not mask_files:
         word = "|".join(_MASK_WORDS)
         named_mask = re.compile(rf"^({word}){_SEPARATOR}|{_SEPARATOR}({word})$", re.IGNORECASE)
@@ -103,7 +103,11 @@ def find_pairs(root: Path, images: str | None = None, masks: str | None = None) 
     return match(image_files, mask_files)
 
 
-def match(images: Sequence[tuple[PurePosixPath, Path]], masks: Sequence[tuple[PurePosixPath, Path]]) -> Found:
+def match(
+    images: Sequence[tuple[PurePosixPath, Path]],
+    masks: Sequence[tuple[PurePosixPath, Path]],
+    when_spare: str = "masks have no image and are not used",
+) -> Found:
     """Pair ``(stem, path)`` images with the masks whose stem is theirs, perhaps with a tag."""
     found = Found()
     by_key: dict[str, tuple[PurePosixPath, Path]] = {}
@@ -123,7 +127,7 @@ def match(images: Sequence[tuple[PurePosixPath, Path]], masks: Sequence[tuple[Pu
         else:
             spare.append(path)
     if spare:
-        found.notes.append(f"{len(spare)} masks have no image and are not used, such as {spare[0]}")
+        found.notes.append(f"{len(spare)} {when_spare}, such as {spare[0]}")
 
     # Several tags, of which most images have more than one, are one file per class.
     tags = [{tag for tag, _ in files} for files in candidates.values()]
@@ -141,7 +145,8 @@ def match(images: Sequence[tuple[PurePosixPath, Path]], masks: Sequence[tuple[Pu
     return found
 
 
-def _listed(folder: Path) -> list[tuple[PurePosixPath, Path]]:
+def listed(folder: Path) -> list[tuple[PurePosixPath, Path]]:
+    """The stem and the path of each image below ``folder``."""
     return [(stem_of(path, folder), path) for path in list_images(folder)]
 
 

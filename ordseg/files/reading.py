@@ -28,10 +28,14 @@ def cpu_count() -> int:
 
 
 def read_all(
-    read: Callable[[Item], Result], items: Iterable[Item], problems: list[str], title: str | None = None
+    read: Callable[[Item], Result],
+    items: Iterable[Item],
+    problems: list[str],
+    title: str | None = None,
+    threads: int | None = None,
 ) -> Iterator[Result]:
     """``read`` each item in threads, in order and only a little ahead. Failures go to ``problems``."""
-    threads = min(cpu_count(), 8)
+    threads = threads or min(cpu_count(), 8)
     with ThreadPoolExecutor(threads) as pool:
         shown = tqdm(items, title, unit="file", leave=False, delay=0.2) if title else items
         futures = (pool.submit(read, item) for item in shown)
@@ -42,6 +46,19 @@ def read_all(
                 yield pending.popleft().result()
             except OrdsegError as error:
                 problems += error.problems if isinstance(error, DataError) else [str(error)]
+
+
+def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """The results of two reads. If the first fails the second is still tried, to report all at once."""
+    try:
+        one = first()
+    except OrdsegError as error:
+        try:
+            second()
+        except OrdsegError as other:
+            raise DataError([str(error), str(other)]) from None
+        raise
+    return one, second()
 
 
 def labels_of(masks: Mapping[str, Mask], order: ClassOrder, codes: LabelCodes) -> Decoded:

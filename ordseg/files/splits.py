@@ -14,6 +14,7 @@ from ordseg.errors import OrdsegError
 from ordseg.files.pairing import Pair
 
 SPLITS = ("train", "val", "test")
+_MOST_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -145,15 +146,20 @@ def leaks(pairs: Sequence[Pair], digests: Sequence[str], splits: Sequence[str | 
         if split:
             groups[pair.group].add(split)
             twins[digest].append((pair.name, split))
-    return [
+    divided = [
         f"group {group} is divided between {' and '.join(sorted(held))}, which flatters the scores"
         for group, held in groups.items()
         if group and len(held) > 1
-    ] + [
+    ]
+    repeated = [
         f"identical images lie in different splits: {', '.join(f'{name} ({split})' for name, split in same)}"
         for same in twins.values()
         if len({split for _, split in same}) > 1
     ]
+    notes = []
+    for found in (divided, repeated):
+        notes += found[:_MOST_NOTES] + ([f"and {len(found) - _MOST_NOTES} more like it"] if found[_MOST_NOTES:] else [])
+    return notes
 
 
 def _paper_splits(names: Sequence[str], rule: SplitRule) -> list[str | None]:

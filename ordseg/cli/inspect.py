@@ -1,0 +1,46 @@
+"""``ordseg inspect``."""
+
+import json
+import re
+from argparse import ArgumentParser
+from pathlib import Path
+
+from ordseg.errors import OrdsegError
+
+
+def run(parser: ArgumentParser, args: list[str]) -> None:
+    """Parse the options and survey the folder."""
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="the folder, usually with images/ and masks/ in it")
+    add("--write-config", type=Path, metavar="FILE", help="write a config for ordseg train")
+    add("--json", action="store_true", help="print the findings as JSON")
+    add("--order", nargs="+", metavar="CLASS", help="the chain, outermost first: 0 128 255, or background=0 cell=1+2")
+    add("--ignore", nargs="+", metavar="VALUE", help="the mask values to ignore, or none")
+    add("--images", metavar="DIR", help="the images' folder below DATA, if its name is unusual")
+    add("--masks", metavar="DIR", help="likewise for the masks")
+    add("--index", metavar="FILE", help="a table of stem, split and group, if not DATA/index.csv")
+    options = parser.parse_args(args)
+
+    from ordseg.files.index import find_indexed_pairs
+    from ordseg.files.writing import write_text
+    from ordseg.survey.config import config_text
+    from ordseg.survey.scan import survey
+    from ordseg.survey.summary import as_text, as_values
+
+    locations = {name: value for name in ("images", "masks", "index") if (value := getattr(options, name))}
+    ignore = options.ignore and [value for value in _entries(options.ignore) if value.lower() != "none"]
+    order = options.order and _entries(options.order)
+    found = survey(options.data, find_indexed_pairs(options.data, **locations), order, ignore)
+    print(json.dumps(as_values(found), indent=2) if options.json else as_text(found))
+    if path := options.write_config:
+        text = config_text(found, locations)
+        if path.exists() and path.stat().st_size and path.read_bytes() != text.encode():
+            raise OrdsegError(f"{path} exists, and may hold your edits; delete it, or choose another name")
+        write_text(path, text)
+        if not options.json:
+            print(f"\nWrote {path}. Next: ordseg train --config {path}")
+
+
+def _entries(words: list[str]) -> list[str]:
+    """Entries given as separate words, or with commas or ``>`` between them."""
+    return [entry.strip() for word in words for entry in re.findall(r"(?:\([^)]*\)|[^,>])+", word)]
