@@ -25,7 +25,7 @@ from ordseg.files.geometry import Geometry, Size, choose_geometry, spread
 from ordseg.files.images import PixelFormat, read_image
 from ordseg.files.masks import read_mask
 from ordseg.files.pairing import Found, Pair, list_images
-from ordseg.files.reading import check_size, cpu_count, labels_of, read_all, shared_format
+from ordseg.files.reading import both, check_size, cpu_count, labels_of, read_all, shared_format
 from ordseg.files.splits import SPLITS, SplitRule, assign_splits, leaks
 from ordseg.order import UNLABELLED, ClassOrder
 from ordseg.scores import border_lengths
@@ -153,17 +153,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
             self._divide(held)
 
     def _read(self, pair: Pair) -> tuple[Sample, int]:
-        problems, image, decoded = [], None, None
-        try:
-            image = read_image(pair.image)
-        except OrdsegError as error:
-            problems.append(str(error))
-        try:
-            decoded = self.read_labels(pair) if pair.masks else None
-        except OrdsegError as error:
-            problems.append(str(error))
-        if problems or image is None:
-            raise DataError(problems)
+        image, decoded = both(lambda: read_image(pair.image), lambda: self.read_labels(pair) if pair.masks else None)
         if decoded is None:
             return Sample(image, np.full(image.shape[:2], UNLABELLED, dtype=np.uint8)), 0
         check_size(decoded.labels.shape, image.shape, next(iter(pair.masks.values())), pair.image)

@@ -11,7 +11,7 @@ from ordseg.data.store import Sample
 from ordseg.files.geometry import Size
 from ordseg.files.images import PixelFormat
 from ordseg.files.reading import digest_of
-from ordseg.scores import Counts, count_interior_contacts, runs
+from ordseg.scores import Counts, count_interior_contacts, count_labels
 
 _MOMENT_PIXELS = 2**14  # per image; plenty for a mean and a deviation
 
@@ -40,7 +40,7 @@ class Facts(NamedTuple):
             PixelFormat.of(image),
             digest_of(image),
             np.stack([values.mean(axis=1), np.square(values).mean(axis=1)]),
-            np.bincount(*runs(labels.ravel()), minlength=num_classes)[:num_classes].astype(np.int64),
+            count_labels(labels, num_classes),
             count_interior_contacts(labels, num_classes),
             strays,
         )
