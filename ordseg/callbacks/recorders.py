@@ -53,8 +53,9 @@ class ImageScores(Callback):
             return
         unnamed = [f"{trainer.global_rank}-{batch_idx}-{k}" for k in range(len(batch["mask"]))]
         tensors = batch["mask"].byte(), outputs["labels"], batch["image"].movedim(1, -1)
-        for name, *arrays in zip(batch.get("name", unnamed), *(each.cpu().numpy() for each in tensors), strict=False):
-            self.evaluation.add(self.evaluation.measure(name, *arrays))
+        arrays = (each.cpu().numpy() for each in tensors)
+        for name, truth, labels, image in zip(batch.get("name", unnamed), *arrays, strict=False):
+            self.evaluation.add(self.evaluation.measure(name, truth, labels, image.view))
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.world_size > 1:

@@ -15,6 +15,7 @@ MONITOR = "val/dice"
 
 _WARMUP = 0.1
 _MAX_WARMUP_STEPS = 200
+_STEPS_BETWEEN_VALIDATIONS = 30
 _FLOOR = 0.01
 _WIND_DOWN = 0.15  # of the steps taken so far
 
@@ -62,7 +63,8 @@ class BudgetSchedule(LRScheduler):
         return min(1, max(used))
 
 
-def _schedule_of(trainer: Trainer) -> BudgetSchedule | None:
+def schedule_of(trainer: Trainer) -> BudgetSchedule | None:
+    """The trainer's default schedule, unless the user has chosen another."""
     schedulers = (config.scheduler for config in trainer.lr_scheduler_configs)
     return next((each for each in schedulers if isinstance(each, BudgetSchedule)), None)
 
@@ -79,7 +81,7 @@ class AnnealThenStop(EarlyStopping):
         super().__init__(monitor, patience=patience, mode="max", check_on_train_epoch_end=False)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        stopping, schedule = trainer.should_stop, _schedule_of(trainer)
+        stopping, schedule = trainer.should_stop, schedule_of(trainer)
         super().on_validation_end(trainer, pl_module)
         if schedule and trainer.should_stop and not stopping:
             trainer.should_stop = False
@@ -95,7 +97,7 @@ class ValidateLastStep(Callback):
         self._interval = trainer.check_val_every_n_epoch
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
-        schedule = _schedule_of(trainer)
+        schedule = schedule_of(trainer)
         out_of_epochs = trainer.is_last_batch and trainer.current_epoch + 1 == trainer.max_epochs
         wound_down = schedule and schedule.wind_down and schedule.progress >= 1 - 1e-9
         if trainer.should_stop or trainer.global_step == trainer.max_steps or out_of_epochs or wound_down:
@@ -104,3 +106,11 @@ class ValidateLastStep(Callback):
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         trainer.check_val_every_n_epoch = self._interval
+
+
+class SpaceValidations(Callback):
+    """Validates after every epoch, or after every few where an epoch is only a handful of steps."""
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        steps = min(_STEPS_BETWEEN_VALIDATIONS, trainer.estimated_stepping_batches / 10)
+        trainer.check_val_every_n_epoch = max(1, round(steps / trainer.num_training_batches))

@@ -1,6 +1,7 @@
 """A run's folder: whose it is, and what goes into it while training."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,11 @@ from ordseg.data import OrdinalDataModule
 from ordseg.errors import OrdsegError
 from ordseg.files.configs import read_yaml
 from ordseg.files.writing import write_json, write_text
-from ordseg.report.page import METRICS
+from ordseg.report.page import METRICS, VALIDATION
 
-CONFIG, BEST, LAST, HISTORY, VALIDATION = (
-    "config.yaml",
-    "best.ckpt",
-    "last.ckpt",
-    "history.json",
-    "validation.json",
-)
+CONFIG, BEST, LAST, HISTORY = "config.yaml", "best.ckpt", "last.ckpt", "history.json"
 
+_SAVING_SHARE = 0.03  # of the training time, at most
 _HARMLESS = ("enable_progress_bar", "num_workers", "cache_gb", "log_every_n_steps")
 
 
@@ -63,10 +59,17 @@ class BestCheckpoint(ModelCheckpoint):
 
 
 class LastCheckpoint(ModelCheckpoint):
-    """Keeps ``last.ckpt``, the end of the latest epoch."""
+    """Keeps ``last.ckpt``, the end of a recent epoch. Very short epochs are not all saved."""
 
     def __init__(self, folder: Path | None) -> None:
         super().__init__(folder, "last", save_on_train_epoch_end=True, enable_version_counter=False)
+        self._due = 0.0
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        start = time.monotonic()
+        if trainer.strategy.broadcast(trainer.should_stop or start >= self._due):
+            super().on_train_epoch_end(trainer, pl_module)
+            self._due = start + (time.monotonic() - start) / _SAVING_SHARE
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """There is nothing to remember, and another folder's file is not ours to replace."""

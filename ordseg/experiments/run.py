@@ -18,7 +18,7 @@ from lightning.pytorch.utilities import rank_zero_info
 from ordseg.callbacks import AnnealThenStop, PictureLogger
 from ordseg.callbacks.guards import SeedEachEpoch
 from ordseg.callbacks.recorders import History, ImageScores
-from ordseg.callbacks.schedule import MONITOR, BudgetSchedule
+from ordseg.callbacks.schedule import MONITOR, BudgetSchedule, SpaceValidations
 from ordseg.checkpoint import KEY, AtomicCheckpointIO, read_checkpoint
 from ordseg.errors import OrdsegError
 from ordseg.experiments import folder as run_folder
@@ -29,12 +29,16 @@ from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
 from ordseg.module.loading import BUILT_IN
 from ordseg.module.state import arguments_for
-from ordseg.report.page import METRICS, write_results
+from ordseg.report.page import EXAMPLES, METRICS, write_results
 
 DEFAULT_EPOCHS = 100
-EXAMPLES = "examples.npz"
 
-_TRAINER_DEFAULTS = {"num_sanity_val_steps": 0, "log_every_n_steps": 10, "enable_model_summary": False}
+_TRAINER_DEFAULTS = {
+    "num_sanity_val_steps": 0,
+    "log_every_n_steps": 10,
+    "enable_model_summary": False,
+    "check_val_every_n_epoch": None,
+}
 
 
 class Run(LightningCLI):
@@ -164,6 +168,9 @@ class Run(LightningCLI):
         ]
         callbacks += [ours for kind, ours in optional if ours and not any(isinstance(each, kind) for each in callbacks)]
         callbacks.append(self._images)
+        if given.check_val_every_n_epoch is None and type(given.val_check_interval) is not int:
+            kwargs["check_val_every_n_epoch"] = 1
+            callbacks += [SpaceValidations()] if given.val_check_interval is None else []
         if self.fits and given.enable_checkpointing is not False and not given.fast_dev_run:
             history, last = History(), run_folder.LastCheckpoint(self.out)
             record = run_folder.RecordRun(self.plain_config, history, self._best)

@@ -1,5 +1,6 @@
 """The LightningModule."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -14,7 +15,7 @@ from torchmetrics import MeanMetric
 
 from ordseg.callbacks.guards import FiniteLoss
 from ordseg.callbacks.regularizer import Prediction, regularized, regularizers_of
-from ordseg.callbacks.schedule import BudgetSchedule, ValidateLastStep
+from ordseg.callbacks.schedule import BudgetSchedule, ValidateLastStep, schedule_of
 from ordseg.checkpoint import KEY, entry_of, read_checkpoint
 from ordseg.data.batches import Batch
 from ordseg.data.spec import DataSpec
@@ -56,6 +57,8 @@ class OrdinalSegmenter(LightningModule):
         lr: The peak learning rate.
         encoder_lr_factor: A pretrained encoder learns at this share of ``lr``.
         weight_decay: AdamW's weight decay.
+        start_scale: With resized images and the default schedule, the network first sees them this much
+            smaller, and at full size for the last third of the budget. 1 switches that off.
         init_from: A checkpoint to fine-tune. Its classes may differ.
         compile: Run the network through ``torch.compile`` in training.
     """
@@ -82,6 +85,7 @@ class OrdinalSegmenter(LightningModule):
         lr: float = 1e-2,
         encoder_lr_factor: float = 0.1,
         weight_decay: float = 1e-2,
+        start_scale: float = 0.5,
         init_from: str | Path | None = None,
         compile: bool = False,
     ) -> None:
@@ -92,7 +96,7 @@ class OrdinalSegmenter(LightningModule):
         # A subclass may take other arguments than it passes on, and then hparams holds only its own.
         self.options = state.Options(
             arch.lower(), encoder_name, encoder_weights, in_channels, arch_kwargs or {}, head, decode,
-            class_weights, dice_weight, lr, encoder_lr_factor, weight_decay, init_from, compile,
+            class_weights, dice_weight, lr, encoder_lr_factor, weight_decay, start_scale, init_from, compile,
         )  # fmt: skip
         self.given_network = None if network is None else state.class_path(type(network))
         if network is not None:
@@ -201,7 +205,9 @@ class OrdinalSegmenter(LightningModule):
         return BudgetSchedule.attach(self.build_optimizer(), self.trainer)
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
-        prediction = Prediction.of(self(batch["image"]), batch["mask"], self.head)
+        images = batch["image"]
+        logits = resize(self(resize(images, self._training_size())), images.shape[-2:])
+        prediction = Prediction.of(logits, batch["mask"], self.head)
         terms = regularized(self, prediction, self.base_losses(prediction))
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
 
@@ -296,6 +302,14 @@ class OrdinalSegmenter(LightningModule):
             )
             self.network.get_submodule("encoder").load_state_dict(donor.get_submodule("encoder").state_dict())
         self._started = True
+
+    def _training_size(self) -> list[int] | None:
+        """The reduced size at this point of the budget. Masks are never reduced, so no thin layer is lost."""
+        schedule = self._trainer and schedule_of(self.trainer)
+        if not schedule or not self.spec.size or self.spec.crop or (stage := int(3 * schedule.progress)) >= 2:
+            return None
+        scale = self.options.start_scale + (1 - self.options.start_scale) * stage / 2
+        return [min(side, max(64, math.ceil(side * scale / 16) * 16)) for side in self.spec.size]
 
     def _evaluate(self, batch: Batch, decode: bool) -> dict[str, Tensor]:
         prediction = Prediction.of(self.predict_logits(batch["image"]), batch["mask"], self.head)

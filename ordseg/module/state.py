@@ -30,6 +30,7 @@ class Options:
     lr: float
     encoder_lr_factor: float
     weight_decay: float
+    start_scale: float
     init_from: str | Path | None
     compile: bool
 

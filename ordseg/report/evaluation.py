@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ordseg.errors import OrdsegError
 from ordseg.files.images import Pixels
 from ordseg.order import IGNORE, ClassOrder
 from ordseg.report.pictures import Picture, panels
@@ -55,6 +56,8 @@ class Evaluation:
     """
 
     def __init__(self, order: ClassOrder, pixel_size: float | None = 1.0, pictures: bool = True) -> None:
+        if pixel_size is not None and not pixel_size > 0:
+            raise OrdsegError(f"pixel_size={pixel_size} must be positive")
         self.order, self.pixel_size, self.keeps_pictures = order, pixel_size, pictures
         self.confusion = np.zeros((len(order),) * 2, dtype=np.int64)
         self.contacts = np.zeros((2, 2, len(order), len(order)), dtype=np.int64)
@@ -64,8 +67,13 @@ class Evaluation:
         self.worst: list[Row] = []
         self.sample: list[Row] = []
 
-    def measure(self, name: str, truth: Labels, predicted: Labels, image: Pixels | None = None) -> Measured:
-        """Score one image without changing the evaluation, so that threads can share the work."""
+    def measure(
+        self, name: str, truth: Labels, predicted: Labels, image: Callable[[], Pixels] | None = None
+    ) -> Measured:
+        """Score one image without changing the evaluation, so that threads can share the work.
+
+        ``image`` is called only if the picture is kept.
+        """
         count = len(self.order)
         confusion = count_confusion(truth, predicted, count)
         counted = predicted if confusion.sum() == truth.size else np.where(truth == IGNORE, IGNORE, predicted)
@@ -79,7 +87,7 @@ class Evaluation:
             row,
             confusion,
             contacts,
-            lambda: panels(image, truth, predicted, self.order, int(np.nanargmin(dice))),
+            lambda: panels(image() if image else None, truth, predicted, self.order, int(np.nanargmin(dice))),
         )
 
     def add(self, measured: Measured) -> None:
@@ -104,13 +112,9 @@ class Evaluation:
         return sorted(self.sample, key=lambda row: abs(row.dice - median))[:EXAMPLES]
 
     def examples(self) -> dict[str, Any]:
-        """Pictures by ``number/title``, of images that are the same for every model on one test set."""
-        return {
-            f"{number}/{title}": picture
-            for number, row in enumerate(self.sample[:EXAMPLES])
-            for title, picture in self.pictures[row.name].items()
-            if title in ("image", "truth", "prediction")
-        }
+        """The pictures of one image, which is the same for every model on one test set."""
+        pictures = self.pictures[self.sample[0].name] if self.sample else {}
+        return {title: pictures[title] for title in ("image", "truth", "prediction") if title in pictures}
 
     def per_class(self) -> dict[str, NDArray[np.float64]]:
         """Pooled measures, and surface distances averaged over the images that have them."""

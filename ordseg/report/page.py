@@ -13,7 +13,7 @@ from ordseg.report.diagrams import curves, order_diagram
 from ordseg.report.evaluation import Evaluation
 from ordseg.report.pictures import Picture, class_colours
 
-METRICS = "metrics.json"
+METRICS, VALIDATION, EXAMPLES = "metrics.json", "validation.json", "examples.npz"
 
 
 def write_results(

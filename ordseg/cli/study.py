@@ -1,0 +1,52 @@
+"""``ordseg study``."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from ordseg.cli import main
+from ordseg.errors import OrdsegError
+
+
+def run(parser: ArgumentParser, args: list[str]) -> None:
+    """Parse the options, run what is unfinished, and write the tables and plots."""
+    parser.add_argument("--config", type=Path, required=True, help="the study file")
+    parser.add_argument("--out", type=Path, required=True, help="its folder; finished runs in it are skipped")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--list", action="store_true", help="only list the runs")
+    only.add_argument("--index", type=int, nargs="+", metavar="N", help="only these runs, as for a job array")
+    only.add_argument("--tables", action="store_true", help="only write the tables and plots of what is finished")
+    options = parser.parse_args(args)
+
+    from ordseg.experiments.study.execute import run_job
+    from ordseg.experiments.study.plan import read_study
+
+    jobs, out = read_study(options.config), options.out
+    chosen = [] if options.tables else options.index or range(len(jobs))
+    if wrong := [index for index in chosen if index not in range(len(jobs))]:
+        raise OrdsegError(f"--index {wrong[0]} is not among the runs, 0 to {len(jobs) - 1}")
+    for index in chosen:
+        print(f"{index:4}  {'to do' if jobs[index].commands(out) else 'done ':5}  {jobs[index]}")
+    if options.list:
+        return
+
+    failures = []
+    for index in chosen:
+        if jobs[index].commands(out):
+            print(f"Running {index}: {jobs[index]}", flush=True)
+            if log := run_job(jobs[index], out, main):
+                reason = log.read_text("utf-8", "replace").strip().rpartition("\n")[2][:200]
+                failures.append(f"{index} ({jobs[index]}): {reason}; see {log}")
+                print(f"Failed {failures[-1]}", flush=True)
+
+    if not options.index or not any(job.commands(out) for job in jobs):
+        from ordseg.experiments.study.plots import write_plots
+        from ordseg.experiments.study.results import finished_settings
+        from ordseg.experiments.study.tables import write_tables
+
+        if settings := finished_settings(jobs, out):
+            print(f"\n{write_tables(jobs, settings, out)}\nTables and plots are in {out}")
+            write_plots(settings, out)
+        elif not failures:
+            raise OrdsegError(f"{out} holds no finished method of this study yet")
+    if failures:
+        raise OrdsegError("\n  ".join([f"{len(failures)} runs failed; the same command tries them again:", *failures]))
