@@ -1,8 +1,9 @@
 """The order of the classes, and the tables that follow from it."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -40,11 +41,16 @@ class ClassOrder:
         names: One name per label and output channel. Abstract classes are not among them.
         edges: ``(outer, inner)`` labels for each class directly inside another.
         allowed: Pairs of labels that may touch whatever the edges say.
+        key: The order without its names, as a string to cache tables by.
     """
 
     names: tuple[str, ...]
     edges: tuple[Pair, ...]
     allowed: tuple[Pair, ...] = ()
+    key: str = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", json.dumps([len(self.names), self.edges, self.allowed]))
 
     @classmethod
     def chain(cls, classes: int | Iterable[str], allow: Pairs = ()) -> Self:

@@ -8,6 +8,7 @@ from argparse import ArgumentParser
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from ordseg.errors import OrdsegError
+from ordseg.experiments.parser import shortened
 from ordseg.experiments.run import Run
 from ordseg.report.page import format_scores
 
@@ -17,6 +18,7 @@ _SETTLED = (
     ".*smaller than the logging interval",
     "Checkpoint directory .* exists and is not empty",
     ".*recommended to use `self.log.*sync_dist=True",
+    "Be aware that when using `ckpt_path`",
     "Using `DistributedSampler` with the dataloaders",
     ".*isinstance\\(treespec, LeafSpec\\)",
 )
@@ -30,7 +32,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     try:
         job = Run(parser.prog.split()[-1], args, parser.description)
     except (ValueError, MisconfigurationException) as error:  # a constructor has refused an option
-        raise OrdsegError(str(error)) from error
+        raise OrdsegError(shortened(str(error))) from error
     try:
         scores = job.execute()
     except MisconfigurationException as error:

@@ -46,7 +46,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         size: Resize images to this height and width, or to a square.
         crop: Train on windows of this size, and predict in tiles of it. With neither ``size`` nor ``crop``,
             the smallest size that thin layers survive is chosen, or else crops.
-        batch_size: Images per step and process.
+        batch_size: Images per step and process. By default 4 on a CPU, where small steps learn soonest, else 16.
         augment: The random changes to training batches.
         split: How to make the splits that the files do not give.
         unlabelled: A folder of images without masks, for the regularizers that need no labels.
@@ -63,7 +63,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         codes: LabelCodes,
         size: int | tuple[int, int] | None = None,
         crop: int | tuple[int, int] | None = None,
-        batch_size: int = 8,
+        batch_size: int | None = None,
         augment: Augmentation = Augmentation(),
         split: SplitRule = SplitRule(),
         unlabelled: str | Path | None = None,
@@ -71,7 +71,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         num_workers: int | None = None,
     ) -> None:
         super().__init__()
-        if batch_size < 1:
+        if batch_size is not None and batch_size < 1:
             raise OrdsegError(f"batch_size={batch_size} must be at least 1")
         self.order, self.codes = order, codes
         self.geometry = Geometry(_as_size("size", size), _as_size("crop", crop))
@@ -111,7 +111,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         # An epoch covers each image's area about once.
         labelled = [k for k in self.splits["train"] for _ in range(self._crops_in(size or self._facts[k].shape))]
         unlabelled = list(range(len(self._labelled), len(self.pairs)))
-        sampler = TrainingBatches(labelled, unlabelled, self.batch_size, *self._ranks, _seed())
+        sampler = TrainingBatches(labelled, unlabelled, self._batch_size, *self._ranks, _seed())
         sampler.set_epoch(self.trainer.current_epoch if self.trainer else 0)
         return self._loader(sampler, labelled + unlabelled, size, crop)
 
@@ -124,7 +124,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def whole_images(self, split: str, *, distributed: bool = True) -> DataLoader[Batch]:
         """Each image of a split once, unchanged; shared out among the ranks if ``distributed``."""
         shapes = {k: self._facts[k].shape for k in self.splits[split]}
-        sampler = EvaluationBatches(shapes, 4 * self.batch_size, *(self._ranks if distributed else (1, 0)))
+        sampler = EvaluationBatches(shapes, 4 * self._batch_size, *(self._ranks if distributed else (1, 0)))
         return self._loader(sampler, self.splits[split], None, None)
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
@@ -247,6 +247,14 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def _ranks(self) -> tuple[int, int]:
         return (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
 
+    @property
+    def _device_type(self) -> str:
+        return self.trainer.strategy.root_device.type if self.trainer else "cpu"
+
+    @property
+    def _batch_size(self) -> int:
+        return self.batch_size or (4 if self._device_type == "cpu" else 16)
+
     def _loader(
         self, sampler: Sampler[list[Pick]], indices: list[int], size: Size | None, crop: Size | None
     ) -> DataLoader[Batch]:
@@ -261,7 +269,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
             sampler=sampler,
             num_workers=workers,
             persistent_workers=workers > 0,
-            pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
+            pin_memory=self._device_type == "cuda",
         )
 
 

@@ -11,19 +11,25 @@ from lightning.pytorch.cli import LightningArgumentParser
 from ordseg.errors import OrdsegError
 from ordseg.files.configs import read_yaml
 
-_MOST_LINES = 8
+_MOST_LINES = 6
+# Of a union's many complaints, those that only say "not that type" explain nothing.
+_BOILERPLATE = re.compile(
+    r"\s*(Errors:|Subtypes:|Given value type|Does not validate|Subclass types|- Expected a |- Not a valid subclass"
+    r"|- a class path|- a dict with)"
+)
+
+
+def shortened(message: str) -> str:
+    """The lines of a jsonargparse error that say what is wrong."""
+    useful = [line[:240] for line in message.splitlines() if line.strip() and not _BOILERPLATE.match(line)]
+    return "\n".join(useful[:_MOST_LINES]) or message
 
 
 class Parser(LightningArgumentParser):
     """Raises its errors, without the page of usage that would bury them."""
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        lines = [line[:240] for line in str(message).splitlines() if line.strip()]
-        # Of a union's many complaints, those that only say "not that type" explain nothing.
-        useful = [
-            line for line in lines if not re.match(r"\s*(- Expected a <class|Errors:|Subtypes:|Given value type)", line)
-        ]
-        raise OrdsegError("\n".join(useful[:_MOST_LINES])) from ex
+        raise OrdsegError(shortened(str(message))) from ex
 
     def parse_path(self, cfg_path: Any, *args: Any, **kwargs: Any) -> Namespace:
         return self.parse_string(json.dumps(read_yaml(Path(cfg_path)), default=str), cfg_path, *args, **kwargs)

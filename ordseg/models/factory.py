@@ -13,8 +13,8 @@ from ordseg.models.running import run_padded
 PAPER_UNET = "paper-unet"
 ARCHITECTURES = (*smp.MODEL_ARCHITECTURES_MAPPING, PAPER_UNET)
 
-# A quarter of the weights of smp's own sizes, and a good model much sooner: see docs/performance.md.
-_LEAN_UNET = {"encoder_depth": 4, "decoder_channels": (64, 32, 32, 32)}
+# Under a quarter of the weights of smp's own sizes, and a good model much sooner: see docs/performance.md.
+_LEAN_UNET = {"encoder_depth": 4, "decoder_channels": (64, 32, 16, 16)}
 _PAN_MIN_SIDE = 128  # PAN pools its deepest features three more times.
 
 
@@ -47,7 +47,7 @@ def create_network(
                 "connect once to fill the cache, or set encoder_weights to null to train from scratch"
             ) from error
         raise OrdsegError(f"could not build arch={arch!r} on encoder_name={encoder_name!r} ({cause})") from error
-    network.output_stride = network.encoder.output_stride
+    network.output_stride = network.encoder.output_stride * (2 if arch == "dpt" else 1)  # DPT halves once more
     network.min_side = _PAN_MIN_SIDE if arch == "pan" else 2 * network.output_stride
     assert isinstance(network, nn.Module)
     return network

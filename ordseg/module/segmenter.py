@@ -116,7 +116,10 @@ class OrdinalSegmenter(LightningModule):
     # Methods to override.
 
     def build_network(self, in_channels: int, out_channels: int) -> nn.Module:
-        """A new network. Pretrained weights are loaded later, and only if no checkpoint is restored."""
+        """A new network. Pretrained weights are loaded later, and only if no checkpoint is restored.
+
+        With ``order`` given this runs inside ``__init__``, so read a subclass's arguments from ``self.hparams``.
+        """
         options = self.options
         self._encoder_is_ours = options.arch != PAPER_UNET
         return create_network(

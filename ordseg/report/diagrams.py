@@ -25,10 +25,11 @@ def order_diagram(order: ClassOrder, contacts: Counts) -> dict[str, Any]:
     arcs = []
     for a, b in shown:
         bulge = 60 + 26 * int(order.distance[a, b]) + 9 * min(a, b) % 27
-        middle = (x[a] + x[b]) / 2 + bulge, (y[a] + y[b]) / 2 + (_ROW * 0.7 if y[a] == y[b] else 0)
+        sag = _ROW * 0.7 if y[a] == y[b] else 0
+        middle = (x[a] + x[b]) / 2 + bulge, (y[a] + y[b]) / 2 + sag
         arcs.append(
             {
-                "path": f"M{x[a]},{y[a]} Q{2 * middle[0] - (x[a] + x[b]) / 2},{2 * middle[1] - (y[a] + y[b]) / 2} {x[b]},{y[b]}",
+                "path": f"M{x[a]},{y[a]} Q{middle[0] + bulge},{middle[1] + sag} {x[b]},{y[b]}",
                 "middle": middle,
                 "count": int(borders[a, b]),
                 "forbidden": bool(order.cost[a, b]),

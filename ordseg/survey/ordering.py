@@ -43,7 +43,7 @@ def propose_order(contacts: Counts, at_edge: Counts, by_value: bool) -> Proposal
     degrees = np.bincount(np.ravel(edges), minlength=count)
     surrounds = at_edge[root] > 0.75 * at_edge.sum()
     stacked = lopsided_axes(contacts)
-    if degrees.max() <= 2 and (any(stacked) or not surrounds):
+    if degrees.max() <= 2 and not surrounds:
         # A line of classes starts at its end, wherever the largest class is.
         ends = np.flatnonzero(degrees == 1)
         along = contacts[0 if stacked[0] else 1]

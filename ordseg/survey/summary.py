@@ -7,6 +7,7 @@ import numpy as np
 
 from ordseg.files.geometry import UPRIGHT_ROTATION, lopsided_axes
 from ordseg.files.masks import format_code
+from ordseg.files.splits import SPLITS
 from ordseg.scores import border_lengths, contact_surface
 from ordseg.survey.scan import SIDES, STRIPE, Survey
 
@@ -71,7 +72,8 @@ def as_text(survey: Survey) -> str:
     width = max(len(name) for name in survey.order.names)
     total = sum(each["count"] for each in values["contacts"])
     lines = [
-        f"{values['images']} images in {survey.root}: {_listed(f'{n} {split}' for split, n in values['splits'].items())}",
+        f"{values['images']} images in {survey.root}: "
+        + _listed(f"{values['splits'].get(split, 0)} {split}" for split in SPLITS),
         f"Sizes:    {_listed(f'{size} ({n})' for size, n in values['sizes'].items())}",
         f"Channels: {_listed(f'{kind} ({n})' for kind, n in values['formats'].items())}"
         + ", values {:g} to {:g}".format(*values["value_range"]),

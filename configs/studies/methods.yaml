@@ -1,0 +1,21 @@
+# The comparison behind ordseg's defaults: every method at a short budget, over three seeds.
+config:
+  trainer: {max_time: null, max_steps: 200, check_val_every_n_epoch: 1000}
+data_sets:
+  wbc: {config: ../wbc.yaml}
+  axon-sem: {config: [../axon.yaml, {data: {crop: 64, batch_size: 8}}]}
+  f3-seismic: {config: ../f3-seismic.yaml}
+  camvid: {config: [../camvid.yaml, {data: {size: [96, 128]}}]}
+methods:
+  CE: {}
+  CSNP: {regularizers: [CSNP]}
+  CSDT: {regularizers: [CSDT]}
+  O2: {regularizers: [O2]}
+  critical pixels: {regularizers: [CriticalPixels]}
+  CSDT distance: {regularizers: [{class_path: CSDT, init_args: {form: distance}}]}
+  soft Dice: {config: {model: {dice_weight: 1}}}
+  ordinal: {config: {model: {head: ordinal}}}
+  cumulative: {config: {model: {head: cumulative}}}
+  unimodal: {config: {model: {head: unimodal}}, only: [wbc, axon-sem, f3-seismic]}
+  CSNP grid: {regularizers: [CSNP], weights: [0.1, 1, 10, 100, 1000, 10000], only: [axon-sem, f3-seismic]}
+seeds: [0, 1, 2]

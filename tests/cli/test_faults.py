@@ -1,0 +1,118 @@
+import contextlib
+import errno
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from ordseg import OrdinalSegmenter, Predictor
+from ordseg.cli import main
+from ordseg.errors import OrdsegError
+from ordseg.experiments import folder as run_folder
+from tests.helpers import REPOSITORY, photo, rings, start
+
+KILLABLE = ["--model=tests.user_code.SmallSegmenter", "--trainer.max_epochs=12", "--trainer.callbacks+=CSNP"]
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL", "SIGKILL while writing"])
+def test_the_same_command_resumes_to_the_same_weights(ordseg, config, how):
+    command = [
+        "train",
+        "--config",
+        config,
+        *KILLABLE,
+        "--trainer.callbacks+=tests.user_code.Killer",
+        "--trainer.callbacks.step=5",
+    ]
+    killed = start(*command, "--out=killed", KILL_WITH=how)
+    ordseg(*command, "--out=whole")
+    output = killed.communicate(timeout=120)[0]
+    assert killed.returncode != 0, output
+    assert 0 < torch.load("killed/last.ckpt")["global_step"] < 36
+    Path("killed").rename("moved")
+    ordseg(*command, "--out=moved")
+    for name in ("last.ckpt", "best.ckpt"):
+        resumed, whole = (torch.load(f"{run}/{name}")["state_dict"] for run in ("moved", "whole"))
+        torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+
+
+def test_a_full_disk_leaves_the_last_good_checkpoint(ordseg, config, monkeypatch):
+    real = torch.save
+
+    def fill_up(checkpoint, file):
+        if checkpoint["global_step"] > 3:
+            file.write(b"half")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(checkpoint, file)
+
+    monkeypatch.setattr(torch, "save", fill_up)
+    assert "No space left" in ordseg("train", "--config", config, "--out=run", fails=True)
+    assert [torch.load(f"run/{name}")["global_step"] for name in (run_folder.BEST, run_folder.LAST)] == [3, 3]
+    assert not list(Path("run").glob(".*"))
+
+
+def test_a_non_finite_term_is_named_and_never_saved(ordseg, config):
+    explodes = [
+        "--trainer.callbacks+=CSNP",
+        "--trainer.callbacks+=tests.user_code.Explodes",
+        "--trainer.callbacks.after=4",
+    ]
+    assert "term explodes is not finite" in ordseg("train", "--config", config, "--out=run", *explodes, fails=True)
+    for name in ("best.ckpt", "last.ckpt"):
+        assert all(value.isfinite().all() for value in torch.load(f"run/{name}")["state_dict"].values())
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        lambda c: c["ordseg"].update(module="planted.Module"),
+        lambda c: c["hyper_parameters"].update(_instantiator="planted.run", _class_path="planted.Module"),
+        lambda c: c["hyper_parameters"].update(network={"class_path": "planted.Module"}),
+        lambda c: c["ordseg"]["config"].update(data={"class_path": "planted.Module"}),
+        lambda c: c["ordseg"]["config"].update(optimizer="planted.Module"),
+        lambda c: c["ordseg"]["config"]["trainer"].update(callbacks=["planted.Module"], logger="planted.Module"),
+    ],
+)
+def test_a_checkpoint_never_imports_what_it_names(trained, monkeypatch, tmp_path, plant):
+    (tmp_path / "planted.py").write_text("open('imported', 'w').close()")
+    monkeypatch.syspath_prepend(tmp_path)
+    plant(checkpoint := torch.load(trained / "last.ckpt"))
+    torch.save(checkpoint, "odd.ckpt")
+    for command in ("fit", "test"):
+        main([command, "--ckpt_path=odd.ckpt"])
+    for load in (OrdinalSegmenter.load_from_checkpoint, Predictor.from_checkpoint):
+        with contextlib.suppress(OrdsegError):
+            load("odd.ckpt")
+    assert not Path("imported").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"a": Path("x")}, "not a checkpoint of plain values"),
+        ({}, "not written by ordseg"),
+        ({"ordseg": {"format": 99}}, "upgrade"),
+    ],
+)
+def test_other_files_are_refused(ordseg, content, message):
+    torch.save(content, "odd.ckpt")
+    assert message in ordseg("test", "--ckpt_path=odd.ckpt", fails=True)
+
+
+def test_a_format_1_checkpoint_still_opens_whole(ordseg, folder):
+    fixtures = REPOSITORY / "tests/fixtures"
+    labels = Predictor.from_checkpoint(fixtures / "format-1.ckpt")(photo(rings(77), 77))
+    assert (labels == np.asarray(Image.open(fixtures / "format-1.png"))).mean() > 0.999
+    ordseg(
+        "train",
+        "--ckpt_path",
+        fixtures / "format-1.ckpt",
+        "--data.root",
+        folder,
+        "--trainer.max_epochs=61",
+        "--out=run",
+    )
+    assert json.loads(Path("run/metrics.json").read_text())["dice"] > 0.8

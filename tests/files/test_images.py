@@ -1,0 +1,85 @@
+import struct
+import zlib
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from ordseg.errors import OrdsegError
+from ordseg.files.images import PixelFormat, read_image
+from tests.helpers import photo, rings, save
+
+RGB = photo(rings())
+DEEP = np.random.default_rng(0).integers(0, 4096, (40, 56, 5), dtype=np.uint16)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("RGB", "png"), ("RGBA", "png"), ("RGBA", "tif"), ("CMYK", "tif"), ("RGB", "bmp")]
+)
+def test_colour_modes_give_the_same_pixels(tmp_path, mode, suffix):
+    np.testing.assert_array_equal(read_image(save(tmp_path / f"a.{suffix}", Image.fromarray(RGB).convert(mode))), RGB)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_16_bit_png_keeps_its_low_bits(tmp_path, channels):
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.ascontiguousarray(DEEP[..., :channels]).squeeze()))
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), DEEP[..., :channels])
+
+
+@pytest.mark.parametrize(
+    ("array", "options"),
+    [
+        (DEEP, {}),
+        (DEEP[..., :4], {}),
+        (DEEP[..., :2], {"planarconfig": "contig"}),
+        (DEEP.transpose(2, 0, 1), {"imagej": True, "metadata": {"axes": "CYX"}}),
+        (DEEP[..., :1].astype(np.float32), {"byteorder": ">"}),
+    ],
+)
+def test_tiff_channels(tmp_path, array, options):
+    tifffile.imwrite(tmp_path / "a.tif", array, **options)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), DEEP[..., : min(array.shape)])
+
+
+def test_exif_rotation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    turned = read_image(save(tmp_path / "a.jpg", np.rot90(RGB), exif=exif, quality=100, subsampling=0))
+    assert np.abs(turned.astype(int) - RGB).max() < 6
+
+
+def _huge_png(path):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 40_000, 30_000, 8, 0, 0, 0, 0))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b""))
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("a.png", lambda path: path.write_bytes(save(path, RGB).read_bytes()[:900]), "truncated"),
+        ("a.jpg", lambda path: path.write_bytes(save(path, RGB).read_bytes()[:-300]), "truncated"),
+        ("a.png", lambda path: path.write_text("hello"), "not a readable image"),
+        ("a.tif", lambda path: tifffile.imwrite(path, np.full((4, 6), np.nan)), "24 values are not finite"),
+        ("a.tif", lambda path: tifffile.imwrite(path, DEEP.transpose(2, 0, 1)), "volumes are not read yet"),
+        ("a.nii.gz", lambda path: path.write_text(""), "volumes are not read yet"),
+        ("a.png", _huge_png, "limit of 400,000,000 pixels"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, name, write, message):
+    write(tmp_path / name)
+    with pytest.raises(OrdsegError, match=f"{name}: .*{message}"):
+        read_image(tmp_path / name)
+
+
+def test_depths_are_converted_only_where_the_scale_is_known():
+    eight = PixelFormat.of(RGB)
+    np.testing.assert_array_equal(eight.convert(RGB.astype(np.uint16) * 257), RGB)
+    np.testing.assert_array_equal(eight.convert((RGB / 255).astype(np.float32)), RGB)
+    np.testing.assert_array_equal(eight.convert(RGB[..., :1]), RGB[..., [0, 0, 0]])
+    with pytest.raises(OrdsegError, match="scale between the two is unknown"):
+        eight.convert(DEEP[..., :3])

@@ -1,0 +1,79 @@
+"""Small data sets and configs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import yaml
+from PIL import Image
+
+REPOSITORY = Path(__file__).parents[1]
+CLASSES = {"background": 0, "ring": 128, "core": 255}
+GREYS = np.array([0, 128, 255], dtype=np.uint8)
+TINY_MODEL = {"arch": "paper-unet", "arch_kwargs": {"width": 4}}
+QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+
+
+def rings(seed=0, shape=(40, 56)):
+    random = np.random.default_rng(seed)
+    y, x = np.indices(shape)
+    row, column = random.uniform(0.4, 0.6, 2) * shape
+    radius = np.hypot(y - row, x - column) / min(shape)
+    return (radius < 0.38).astype(np.uint8) + (radius < random.uniform(0.15, 0.22))
+
+
+def photo(labels, seed=0, noise=12):
+    colours = np.array([[40, 60, 90], [150, 90, 70], [110, 200, 160], [220, 220, 40]])
+    values = colours[labels % 4] + np.random.default_rng(seed).normal(0, noise, (*labels.shape, 3))
+    return values.clip(0, 255).astype(np.uint8)
+
+
+def save(path, array, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (array if isinstance(array, Image.Image) else Image.fromarray(array)).save(path, **options)
+    return path
+
+
+def write_folder(root, count=15, labels=rings, values=GREYS):
+    for number in range(count):
+        truth = labels(number)
+        save(root / "images" / f"{number:03d}.png", photo(truth, number))
+        save(root / "masks" / f"{number:03d}.png", values[truth])
+    return root
+
+
+def write_yaml(path, values):
+    path.write_text(yaml.safe_dump(values, sort_keys=False))
+    return path
+
+
+def tiny_config(root, **data):
+    values = {
+        "data": {"root": str(root), "classes": CLASSES, "size": [32, 48], "batch_size": 4} | data,
+        "model": TINY_MODEL,
+        "trainer": {"max_epochs": 2, "enable_progress_bar": False, "accelerator": "cpu"},
+    }
+    return write_yaml(root / "tiny.yaml", values)
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def start(*args, **environment):
+    """The real command in a process of its own."""
+    command = [sys.executable, "-m", "ordseg", *map(str, args)]
+    env = os.environ | {"PYTHONPATH": str(REPOSITORY)} | environment
+    return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def finish(process):
+    try:
+        output = process.communicate(timeout=240)[0]
+    finally:
+        process.kill()
+    assert process.returncode == 0, output
+    return output
