@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench gpu
 
 install: $(INSTALLED)
 
@@ -12,7 +12,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/ordseg train --config configs/demo.yaml
+	$(BIN)/ordseg train --config configs/demo.yaml --out runs/demo
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
@@ -21,4 +21,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/hadolint Dockerfile
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(ROWS)
+
+gpu: $(INSTALLED)
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks --device cuda $(ROWS)

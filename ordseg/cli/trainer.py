@@ -5,7 +5,8 @@ import signal
 import warnings
 from argparse import ArgumentParser
 
-from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ordseg.errors import OrdsegError
 from ordseg.experiments.parser import shortened

@@ -61,7 +61,7 @@ class DataSpec:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """The inverse of :meth:`to_dict`."""
-        built = {
+        built: dict[str, Any] = {
             "order": ClassOrder.from_edges(**values["order"]),
             "codes": LabelCodes.parse(**values["codes"]),
             "pixels": values["pixels"] and PixelFormat(**values["pixels"]),

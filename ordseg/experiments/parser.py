@@ -32,4 +32,6 @@ class Parser(LightningArgumentParser):
         raise OrdsegError(shortened(str(message))) from ex
 
     def parse_path(self, cfg_path: Any, *args: Any, **kwargs: Any) -> Namespace:
-        return self.parse_string(json.dumps(read_yaml(Path(cfg_path)), default=str), cfg_path, *args, **kwargs)
+        text = json.dumps(read_yaml(Path(cfg_path)), default=str)
+        parsed: Namespace = self.parse_string(text, cfg_path, *args, **kwargs)
+        return parsed

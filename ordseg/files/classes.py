@@ -31,7 +31,7 @@ def classes_in_config(config: Mapping[str, Any]) -> tuple[ClassOrder, LabelCodes
     data = config.get("data") or {}
     arguments = data.get("init_args") or ({} if "class_path" in data else data)
     if "classes" in arguments:
-        return declare_classes(*(arguments.get(name) for name in ("classes", "edges", "allow", "abstract", "ignore")))
+        return declare_classes(arguments["classes"], *map(arguments.get, ("edges", "allow", "abstract", "ignore")))
     if "class_path" not in data:
         raise OrdsegError("the config has no data.classes; ordseg inspect --write-config writes them")
     name = data["class_path"]

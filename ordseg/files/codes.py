@@ -1,6 +1,6 @@
 """Which mask value stands for which class, in both directions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -132,7 +132,8 @@ class LabelCodes:
             return solid & (offset > 0)  # such as 0 and 1 where 0 and 255 are declared
         far = offset > self._tolerance
         drift = min(self._tolerance, max(8, self._tolerance // 4))
-        return (solid & (offset > drift)) | (far & (counts[far].sum() > MAX_STRAY_SHARE * labels.size))
+        too_many = counts[far].sum() > MAX_STRAY_SHARE * labels.size
+        return np.asarray((solid & (offset > drift)) | (far & too_many))
 
     def _blends(self, labels: Labels, offset: Codes) -> NDArray[np.bool_]:
         """Pixels that read as a middle class only because a smooth resize mixed two others there."""
@@ -169,5 +170,5 @@ def solid_values(index: NDArray[Any], count: int) -> NDArray[np.bool_]:
     return np.bincount(low[low == high], minlength=count) > 0
 
 
-def _parse(value: Value | Sequence[int | str]) -> tuple[int, ...]:
-    return tuple(map(parse_code, value if isinstance(value, list | tuple) else [value]))  # type: ignore[list-item]
+def _parse(value: Value) -> tuple[int, ...]:
+    return tuple(map(parse_code, value if isinstance(value, list | tuple) else [value]))

@@ -32,7 +32,7 @@ def resize_labels(labels: Labels, size: Sequence[int]) -> Labels:
     if labels.shape == tuple(size):
         return labels
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(labels.shape, size, strict=True))
-    return labels.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(labels.take(rows, axis=0).take(columns, axis=1))
 
 
 def choose_geometry(masks: Sequence[Labels], order: ClassOrder) -> Geometry:

@@ -21,7 +21,7 @@ def read_image(path: Path) -> Pixels:
     """The image without its alpha channel, at its full bit depth."""
     stored = decode(path)
     if stored.palette is not None:
-        return stored.palette[stored.pixels[..., 0]]
+        return np.asarray(stored.palette[stored.pixels[..., 0]])
     return as_image(stored.pixels)
 
 

@@ -65,7 +65,8 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
             for start in range(len(parts)):
                 spellings["/".join(parts[start:])].append(pair)
 
-    problems, listed = [], {}
+    problems = []
+    listed: dict[str, dict[str, str]] = {}
     for line, row in rows:
         stem, split = row.get("stem", ""), row.get("split", "").casefold()
         key = fold_case(stem).replace("\\", "/")

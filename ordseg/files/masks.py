@@ -76,7 +76,7 @@ def foreground(mask: Mask) -> NDArray[np.bool_]:
 def colour_codes(rgb: NDArray[Any]) -> Codes:
     """The codes of ``(n, 3)`` colours."""
     red, green, blue = rgb.astype(np.int64).T
-    return np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue)
+    return np.asarray(np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue))
 
 
 def coordinates(codes: Codes) -> Codes:

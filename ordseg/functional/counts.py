@@ -81,7 +81,7 @@ def is_unimodal(probs: Tensor, order: ClassOrder | None = None, *, atol: float =
         # Plain differences, since a matrix product may round on a GPU and so break ties.
         for edge, (outer, inner) in enumerate((order or ClassOrder.chain(p.shape[1])).edges):
             single &= (p[:, inner] - p[:, outer]).mul_(slopes[:, edge]) >= -atol
-        return single.unflatten(1, probs.shape[2:])
+        return single.view(len(probs), *probs.shape[2:])
 
 
 def unimodal_pixels(probs: Tensor, order: ClassOrder | None = None, *, atol: float = 0.0) -> Tensor:

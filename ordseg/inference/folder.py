@@ -46,7 +46,7 @@ class Outputs:
 def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> tuple[int, list[str]]:
     """Predict a file, or every image below a folder. Returns how many were written, and what failed."""
     sources = _sources(images, outputs)
-    order = predictor.lead.order
+    order = predictor.order
     codes = LabelCodes.parse(range(len(order))) if outputs.indices else predictor.lead.spec.codes
     problems: list[str] = []
 
@@ -82,7 +82,8 @@ def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:
         paths = [path for path in paths if not written_by_us(path)]
     if not paths:
         raise OrdsegError(f"{images}: it holds no images")
-    sources, seen, problems = {}, {}, []
+    sources, problems = {}, []
+    seen: dict[str, Path] = {}
     for path in paths:
         name = str(stem_of(path, base))
         sources[name] = path

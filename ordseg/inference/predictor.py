@@ -16,6 +16,7 @@ from ordseg.files.images import Pixels, as_image, read_image
 from ordseg.functional.counts import most_probable
 from ordseg.module import OrdinalSegmenter, load_module
 from ordseg.module.state import check_same_classes
+from ordseg.order import ClassOrder
 from ordseg.scores import Labels
 
 ImageLike = str | Path | NDArray[Any] | Tensor | Image.Image
@@ -65,6 +66,11 @@ class Predictor:
         paths = [path] if isinstance(path, str | Path) else path
         modules = [load_module(each, module_class, network=deepcopy(network), decode=decode) for each in paths]
         return cls([module.to(device) for module in modules], flips)
+
+    @property
+    def order(self) -> ClassOrder:
+        """The classes: label k is ``order.names[k]``."""
+        return self.lead.order
 
     def __call__(self, image: ImageLike) -> Labels:
         """``(H, W)`` labels of a file, an ``(H, W)`` or ``(H, W, C)`` array, or a ``(C, H, W)`` tensor."""

@@ -68,5 +68,5 @@ class GaussianClassifier(nn.Module):
         with without_autocast(images):
             weight = (self.whitening @ self.projection).flatten(0, 1)[..., None, None]
             bias = -(self.whitening @ self.mean[..., None]).flatten()
-            deviations = nn.functional.conv2d(images.float(), weight, bias).unflatten(1, self.mean.shape)
+            deviations: Tensor = nn.functional.conv2d(images.float(), weight, bias).unflatten(1, self.mean.shape)
             return self.offset[:, None, None] - deviations.square().sum(dim=2) / 2

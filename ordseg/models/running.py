@@ -22,7 +22,7 @@ def run_padded(network: nn.Module, images: Tensor) -> Tensor:
     """
     stride, least = getattr(network, "output_stride", 32), getattr(network, "min_side", 0)
     height, width = images.shape[-2:]
-    rows, columns = (torch.sym_max((side + stride - 1) // stride * stride, least) for side in (height, width))
+    rows, columns = (max((side + stride - 1) // stride * stride, least) for side in (height, width))
     if torch.compiler.is_exporting() or (rows, columns) != (height, width):
         images = pad(images, (0, columns - width, 0, rows - height), mode="replicate")
     output = network(images.contiguous(memory_format=torch.channels_last))

@@ -23,7 +23,7 @@ from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional import soft_dice_loss
 from ordseg.functional.counts import most_probable
 from ordseg.functional.decoding import make_consistent
-from ordseg.functional.heads import HeadName, create_head
+from ordseg.functional.heads import Head, HeadName, create_head
 from ordseg.metrics.summary import ScoreSummary
 from ordseg.models.factory import PAPER_UNET, create_network, freeze_unused
 from ordseg.models.running import resize, run_flipped, run_padded, run_tiled
@@ -64,6 +64,7 @@ class OrdinalSegmenter(LightningModule):
     """
 
     network: nn.Module
+    head: Head
     spec: DataSpec
     mean: Tensor
     std: Tensor
@@ -103,7 +104,7 @@ class OrdinalSegmenter(LightningModule):
             self.network = network
         self._encoder_is_ours = False
         self._started = self._trained = False
-        self.register_load_state_dict_post_hook(_mark_started)
+        self.register_load_state_dict_post_hook(_mark_started)  # type: ignore[no-untyped-call]
         if order is not None:
             self._adopt(DataSpec.plain(order, in_channels or 3))
             self._start()
@@ -139,7 +140,7 @@ class OrdinalSegmenter(LightningModule):
         options = self.options
         pretrained = self._encoder_is_ours and options.encoder_weights
         slow = {id(p) for p in self.network.get_submodule("encoder").parameters()} if pretrained else set()
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in self.parameters() if id(p) not in slow]},
             {
                 "params": [p for p in self.parameters() if id(p) in slow],

@@ -1,6 +1,7 @@
 """Scoring a folder of masks from any tool."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def evaluate_folders(
         )
         check_size(guess.labels.shape, true.shape, pair.image, next(iter(pair.masks.values())))
         photo = photos.get(fold_case(pair.name))
-        measured = evaluation.measure(pair.name, true, guess.labels, photo and (lambda: read_image(photo)))
+        measured = evaluation.measure(pair.name, true, guess.labels, partial(read_image, photo) if photo else None)
         # Otherwise a tool could better its score by declining the hard pixels.
         if (skipped := np.count_nonzero(true != IGNORE) - measured.confusion.sum()) > guess.strays:
             raise OrdsegError(f"{pair.image}: it predicts the ignore value at {skipped:,} pixels; give each a class")

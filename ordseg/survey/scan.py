@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Counted(NamedTuple):
 
     def relabelled(self, old: Sequence[int]) -> "Counted":
         """With class ``old[k]`` as class k."""
-        pairs = (slice(None), *np.ix_(old, old))
+        pairs: Any = (slice(None), *np.ix_(old, old))
         return Counted(
             self.pixels[old],
             self.at_edge[old],

@@ -21,7 +21,7 @@ def as_values(survey: Survey) -> dict[str, Any]:
     contacts = np.sum([each.contacts for each in counted], axis=0)
     borders = border_lengths(contacts)
     forbidden = [int((each.contacts * (order.cost > 0)).sum()) for each in counted]
-    touching = sorted(map(tuple, np.argwhere(np.triu(borders)).tolist()), key=lambda pair: -borders[pair])
+    touching = sorted(((a, b) for a, b in np.argwhere(np.triu(borders)).tolist()), key=lambda pair: -borders[pair])
     return {
         "images": len(files),
         "splits": dict(Counter(survey.splits)),

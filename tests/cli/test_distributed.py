@@ -25,7 +25,7 @@ def assert_scores_as_on_one_process(ordseg):
     assert read_json("run/metrics.json") == pytest.approx(read_json("alone/metrics.json"), abs=1e-6)
     assert Path("run/per_image.csv").read_text() == Path("alone/per_image.csv").read_text()
     printed = ordseg("validate", "--ckpt_path=run/best.ckpt", "--model.decode=argmax")
-    assert f"{100 * read_json('run/validation.json')['dice']:.2f} %" in printed.splitlines()[1]
+    assert f"{100 * read_json('run/validation.json')['dice']:.2f} %" in printed.partition("Dice")[2].partition("(")[0]
 
 
 def test_train_on_two_processes(ordseg, uneven):
@@ -63,4 +63,5 @@ def test_test_and_validate_on_two_processes(ordseg, trained):
     checkpoint = ["--ckpt_path", trained / "best.ckpt"]
     finish(start("test", *checkpoint, *TWO, "--out=two"))
     assert read_json("two/metrics.json") == pytest.approx(read_json(trained / "metrics.json"), abs=1e-6)
-    assert ordseg("validate", *checkpoint).strip() in finish(start("validate", *checkpoint, *TWO))
+    alone = ordseg("validate", *checkpoint)
+    assert alone[alone.index("\nDice") :] in finish(start("validate", *checkpoint, *TWO))

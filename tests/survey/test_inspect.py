@@ -120,7 +120,8 @@ def test_identical_images_across_splits_are_reported(inspect, tmp_path):
 
 def test_help_inspect_and_evaluate_never_import_torch(folder, config):
     commands = [["inspect", str(folder)], ["evaluate", *[str(folder / "masks")] * 2, f"--config={config}", "--out=o"]]
-    code = f"import sys; from ordseg.cli import main; print([main(c) for c in {commands}], main([]), 'torch' in sys.modules)"
+    code = "import sys; from ordseg.cli import main; "
+    code += f"print([main(c) for c in {commands}], main([]), 'torch' in sys.modules)"
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, env={"PYTHONPATH": REPOSITORY}
     )

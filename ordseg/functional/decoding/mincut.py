@@ -6,7 +6,7 @@ graph. Leaving the others out drops constraints, so the first answer that is con
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +98,7 @@ def _cut(losses: NDArray[np.float32], links: csr_array, lowest: NDArray[np.intp]
     binding = np.flatnonzero(np.diff(lowest, prepend=0) > 0)  # higher levels follow from these
 
     # A pixel is a path from source to sink, and cutting its k-th edge chooses level k.
-    edges = [
+    edges: list[tuple[Any, Any, Any]] = [
         (
             np.column_stack([np.full(count, source), node]),
             np.column_stack([node, np.full(count, sink)]),
