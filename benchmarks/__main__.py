@@ -7,13 +7,12 @@ from importlib import import_module
 
 import torch
 
-QUICK = ("losses", "metrics", "decoding", "loading", "predict", "files", "startup")
-SLOW = ("scaling", "time_to_dice")
+NAMES = ("losses", "metrics", "decoding", "loading", "predict", "files", "startup", "scaling")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(QUICK + SLOW)}; default: all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; default: all")
     parser.add_argument("--device", default="cpu", help="cuda also switches to bf16")
     options = parser.parse_args()
     if options.device != "cpu" and not torch.cuda.is_available():
@@ -23,7 +22,7 @@ def main() -> None:
     name = torch.cuda.get_device_name() if options.device != "cpu" else f"CPU, {torch.get_num_threads()} threads"
     print(f"{name}, torch {torch.__version__}\n")
     print("| What | Input | ordseg | Baseline | Ratio | Peak memory |\n| --- | --- | --- | --- | --- | --- |")
-    for name in options.names or QUICK + SLOW:
+    for name in options.names or NAMES:
         benchmark = import_module(f"benchmarks.{name}")
         logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
         for row in benchmark.rows(torch.device(options.device)):

@@ -79,7 +79,7 @@ class CriticalPixels(Regularizer):
 
     def term(self, prediction: Prediction) -> Tensor:
         unknown = prediction.target == IGNORE
-        labels = most_probable(prediction.log_probs.detach()).masked_fill_(unknown, IGNORE)
+        labels = most_probable(prediction.log_probs).masked_fill_(unknown, IGNORE)
         target = prediction.target.masked_fill(~forbidden_contacts(labels, prediction.order), IGNORE)
         total = nll_loss(prediction.log_probs, target, ignore_index=IGNORE, reduction="sum")
         return total / (~unknown).sum().clamp(min=1)

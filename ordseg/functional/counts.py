@@ -5,14 +5,21 @@ from torch import Tensor
 
 from ordseg import scores
 from ordseg.errors import OrdsegError
-from ordseg.functional.losses import per_pixel_slopes
 from ordseg.functional.tables import at_least_float32, tables, tables_for, without_autocast
 from ordseg.order import IGNORE, ClassOrder
 
 
 def most_probable(values: Tensor) -> Tensor:
-    """``values.argmax(1)``, which ``max`` computes many times faster on a CPU."""
-    return values.max(dim=1).indices
+    """``values.argmax(1)`` as bytes, many times faster on a CPU."""
+    if not values.is_cpu or torch.compiler.is_compiling():
+        return values.argmax(dim=1).byte()
+    # A CPU vectorises none of argmax, and all of these, as long as the comparison stays in floats.
+    best, *others = values.detach().unbind(dim=1)
+    best, labels, wins = best.clone(), torch.zeros_like(best), torch.empty_like(best)
+    for label, other in enumerate(others, start=1):
+        labels.clamp_(min=torch.gt(other, best, out=wins).mul_(label))
+        best.clamp_(min=other)
+    return labels.byte()
 
 
 def compact_labels(labels: Tensor, num_classes: int, ignore_index: int = IGNORE) -> Tensor:
@@ -76,12 +83,13 @@ def is_unimodal(probs: Tensor, order: ClassOrder | None = None, *, atol: float =
     table = tables_for(probs, order)
     with without_autocast(probs):
         p = at_least_float32(probs.detach()).flatten(2)
-        slopes = per_pixel_slopes(table.slopes, most_probable(p))
-        single = torch.ones_like(p[:, 0], dtype=torch.bool)
+        peak = most_probable(p).long()
+        worst, rise = torch.zeros_like(p[:, 0]), torch.empty_like(p[:, 0])
         # Plain differences, since a matrix product may round on a GPU and so break ties.
         for edge, (outer, inner) in enumerate((order or ClassOrder.chain(p.shape[1])).edges):
-            single &= (p[:, inner] - p[:, outer]).mul_(slopes[:, edge]) >= -atol
-        return single.view(len(probs), *probs.shape[2:])
+            slope = table.slopes[edge].expand(len(p), -1).gather(1, peak)
+            worst.clamp_(max=torch.sub(p[:, inner], p[:, outer], out=rise).mul_(slope))
+        return (worst >= -atol).view(len(probs), *probs.shape[2:])
 
 
 def unimodal_pixels(probs: Tensor, order: ClassOrder | None = None, *, atol: float = 0.0) -> Tensor:

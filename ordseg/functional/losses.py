@@ -50,7 +50,7 @@ def o2_loss(
     with without_autocast(probs):
         p = at_least_float32(probs).flatten(2)
         incidence = tables.incidence.to(p.dtype)
-        slopes = per_pixel_slopes(tables.slopes.to(p.dtype), target, ignore_index)
+        slopes = _per_pixel_slopes(tables.slopes.to(p.dtype), target, ignore_index)
         shortfall = (_mix(incidence, p.detach()).mul_(slopes).neg_().add_(margin)).relu_()
         active = shortfall.sign_().mul_(slopes)
         pixels = (target.long() != ignore_index).sum().clamp(min=1)
@@ -145,7 +145,7 @@ def csdt_loss(
         return _dot(p.flatten(2), _mix(cost / pairs / max_distance, field))
 
 
-def per_pixel_slopes(slopes: Tensor, reference: Tensor, ignore_index: int = IGNORE) -> Tensor:
+def _per_pixel_slopes(slopes: Tensor, reference: Tensor, ignore_index: int = IGNORE) -> Tensor:
     """``(N, E, pixels)``: the sign that each edge's rise should have, and 0 at ignored pixels."""
     labels = reference.flatten(1).long()
     labels = labels.masked_fill(labels == ignore_index, slopes.shape[1] - 1)

@@ -116,4 +116,4 @@ class Predictor:
     @torch.inference_mode()
     def decode(self, log_probs: Tensor) -> Labels:
         """``(N, H, W)`` labels."""
-        return self.lead.decode(log_probs, most_probable(log_probs).byte()).byte().cpu().numpy()
+        return self.lead.decode(log_probs, most_probable(log_probs)).byte().cpu().numpy()

@@ -32,7 +32,7 @@ class OrderMetric(Metric):
         """Compact labels, from labels or from floating-point scores."""
         if preds.is_floating_point():
             check_scores(preds, self.order)
-            return most_probable(preds).byte()
+            return most_probable(preds)
         return compact_labels(preds, len(self.order), self.ignore_index)
 
     def _truth(self, target: Tensor, predicted: Tensor) -> Tensor:

@@ -224,7 +224,7 @@ class OrdinalSegmenter(LightningModule):
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
         log_probs = self.head.log_probs(self.predict_logits(batch["image"]))
-        return self.decode(log_probs, most_probable(log_probs))
+        return self.decode(log_probs, most_probable(log_probs)).long()
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val")
@@ -317,7 +317,7 @@ class OrdinalSegmenter(LightningModule):
 
     def _evaluate(self, batch: Batch, decode: bool) -> dict[str, Tensor]:
         prediction = Prediction.of(self.predict_logits(batch["image"]), batch["mask"], self.head)
-        argmax = most_probable(prediction.log_probs).byte()
+        argmax = most_probable(prediction.log_probs)
         decoded = self.decode(prediction.log_probs, argmax) if decode else None
         self.summary.update(prediction.probs, argmax, decoded, prediction.target.byte())
         losses = self.base_losses(prediction)

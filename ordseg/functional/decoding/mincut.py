@@ -1,11 +1,12 @@
 """The most probable consistent labelling of a chain, by minimum cuts (Ishikawa 2003).
 
 A node stands for "this pixel's level is at least k". Consistency is then a set of implications between nodes,
-and the best labelling is their closure of greatest weight. Only the pixels near forbidden contacts enter the
-graph. Leaving the others out drops constraints, so the first answer that is consistent anyway is the optimum.
+and the best labelling is their closure of greatest weight. Only the pairs of neighbours near forbidden contacts
+enter the graph. Leaving the others out drops constraints, so the first answer that is consistent anyway is the optimum.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ MAX_NODES = 500_000
 """The largest connected graph that is solved exactly: its pixels times one less than the classes."""
 
 _BATCH_NODES = 20_000  # Every phase of a flow visits the whole graph, so unrelated parts go in small batches.
+_MOST_ATTEMPTS = 40  # Far more than doubling needs; it only guards against saturated capacities.
 _STEPS_PER_NAT = 4096
 _UNBREAKABLE = 2**30 - 1  # SciPy's flows are int32, and overflow silently.
 
@@ -47,45 +49,38 @@ class Ladder:
 
 def solve(grid: Grid, clashing: Pixels, ladder: Ladder) -> Pixels:
     """Relabel the grid around ``clashing``. Returns the pixels of the tangles that were too large."""
-    rungs = len(ladder.labels) - 1
-    active = abandoned = np.empty(0, dtype=np.intp)
-    reach = 1
-    while clashing.size:
-        if reach > 2 * sum(grid.shape):
-            return active  # the graph is whole and still clashes: its capacities must have saturated
-        for _ in range(reach):
-            clashing = grid.unique(clashing, grid.neighbours(clashing))
-        reach *= 2
-        active = grid.unique(active, clashing)
-        if len(active) * rungs > 4 * MAX_NODES and len(active) > grid.labels.size // 2:
-            return active  # noise: finding its parts would take longer than repairing it
+    size, rungs = grid.labels.size, len(ladder.labels) - 1
+    links = abandoned = np.empty(0, dtype=np.intp)  # a link is first pixel * size + second pixel
+    if len(clashing) * rungs > 4 * MAX_NODES and len(clashing) > size // 2:
+        return clashing  # noise: finding its parts would take longer than repairing it
+    here, there = grid.clashes(clashing)
+    for attempt in range(_MOST_ATTEMPTS):
+        if not here.size:
+            return abandoned
+        # The clashing links alone mostly suffice. Where they do not, take in ever more around them.
+        fresh, region = here, grid.unique(here, there)
+        for _ in range(min(2**attempt // 4, sum(grid.shape))):
+            around = grid.neighbours(region)
+            here, there = np.broadcast_to(region, around.shape), around
+            region = grid.unique(region, around)
+        links = grid.unique(links, (np.minimum(here, there) * size + np.maximum(here, there))[here != there])
 
-        links = _links(grid, active)
-        part = connected_components(links, directed=False)[1]
+        pixels, ends = np.unique(np.stack(np.divmod(links, size)), return_inverse=True)
+        graph = csr_array((np.ones(len(links), dtype=np.int8), tuple(ends.reshape(2, -1))), shape=(len(pixels),) * 2)
+        part = connected_components(graph, directed=False)[1]
         nodes = np.bincount(part) * rungs
-        unsettled = np.zeros(len(nodes), dtype=bool)
-        unsettled[part[np.searchsorted(active, clashing)]] = True
-        abandoned = active[(nodes > MAX_NODES)[part]]
-        unsettled &= nodes <= MAX_NODES
+        abandoned = pixels[(nodes > MAX_NODES)[part]]
+        unsettled = (np.bincount(part[np.searchsorted(pixels, fresh)], minlength=len(nodes)) > 0) & (nodes <= MAX_NODES)
 
-        batch = np.where(unsettled, np.cumsum(nodes * unsettled) // _BATCH_NODES, -1)[part]
-        by_batch = np.argsort(batch, kind="stable")
-        for members in np.split(by_batch, np.flatnonzero(np.diff(batch[by_batch])) + 1):
-            if batch[members[0]] >= 0:
-                pixels = active[members]
-                levels = _cut(grid.losses(pixels)[:, ladder.labels], _links(grid, pixels), ladder.lowest)
-                grid.labels[pixels] = ladder.labels[levels]
-        clashing = grid.unique(*grid.clashes(active[unsettled[part]]))
-    return abandoned
-
-
-def _links(grid: Grid, pixels: Pixels) -> csr_array:
-    """Which of the sorted ``pixels`` are neighbours."""
-    around = grid.neighbours(pixels).T
-    position = np.searchsorted(pixels, around).clip(max=len(pixels) - 1)
-    linked = (pixels[position] == around) & (around != pixels[:, None])
-    starts = np.concatenate([[0], linked.sum(axis=1).cumsum()])
-    return csr_array((np.ones(starts[-1], dtype=np.int8), position[linked], starts), shape=(len(pixels),) * 2)
+        members = np.flatnonzero(unsettled[part])
+        members = members[np.argsort(part[members], kind="stable")]
+        batch = (np.cumsum(nodes * unsettled) // _BATCH_NODES)[part[members]]
+        graph, pixels = graph[members][:, members], pixels[members]
+        for start, stop in pairwise(np.flatnonzero(np.diff(batch, prepend=-1, append=-1))):
+            losses = grid.losses(pixels[start:stop])[:, ladder.labels]
+            grid.labels[pixels[start:stop]] = ladder.labels[_cut(losses, graph[start:stop, start:stop], ladder.lowest)]
+        here, there = grid.clashes(pixels)
+    return grid.unique(abandoned, here)
 
 
 def _cut(losses: NDArray[np.float32], links: csr_array, lowest: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -94,7 +89,7 @@ def _cut(losses: NDArray[np.float32], links: csr_array, lowest: NDArray[np.intp]
     node = np.arange(count * rungs, dtype=np.int32).reshape(count, rungs)  # column k - 1: level >= k
     source, sink = node.size, node.size + 1
     price = np.rint(losses * _STEPS_PER_NAT).astype(np.int32)
-    here, there = links.nonzero()
+    here, there = (links + links.T).nonzero()
     binding = np.flatnonzero(np.diff(lowest, prepend=0) > 0)  # higher levels follow from these
 
     # A pixel is a path from source to sink, and cutting its k-th edge chooses level k.
