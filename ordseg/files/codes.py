@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ordseg.errors import OrdsegError
-from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, format_code, parse_code
+from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, foreground, format_code, parse_code
 from ordseg.order import IGNORE
 from ordseg.scores import Labels
 
@@ -28,7 +28,7 @@ MAX_STRAY_SHARE = 0.1
 
 
 class Decoded(NamedTuple):
-    """A mask's labels, and how many pixels were ignored because their class was unclear."""
+    """A mask's labels, and how many pixels were of unclear class."""
 
     labels: Labels
     strays: int = 0
@@ -53,7 +53,10 @@ class LabelCodes:
             )
         if not all(group and (0 <= group[0] < 2**16 or group[0] >= COLOUR) for group in groups):
             raise OrdsegError("each class needs a first mask value from 0 to 65535, or a colour")
-        return cls(groups, tuple(code for code in _parse([] if ignore is None else ignore) if code not in claimed))
+        return cls(
+            groups,
+            tuple(code for code in _parse([] if ignore is None or ignore == "none" else ignore) if code not in claimed),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, from which ``parse(**values)`` rebuilds the codes."""
@@ -69,8 +72,13 @@ class LabelCodes:
             return Image.fromarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
         return Image.fromarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16)[labels])
 
-    def decode(self, mask: Mask) -> Decoded:
-        """The labels of a mask, or an error that lists its undeclared values."""
+    def decode(self, mask: Mask, *, guess: bool = False) -> Decoded:
+        """The labels of a mask, or an error that lists its undeclared values.
+
+        Pixels of unclear class are ignored, or with ``guess`` given the nearest class.
+        """
+        if mask.lossy and not self._tolerance:
+            raise OrdsegError(f"{mask.path}: JPEG compression mixes up values this close; export masks as PNG")
         distinct, run_index = np.unique(self._view(mask), return_inverse=True)
         apart = distances(distinct, self._codes)
         labels = mask.paint(self._labels[apart.argmin(axis=1)][run_index])
@@ -88,7 +96,8 @@ class LabelCodes:
                 f"{mask.path}: undeclared label {found}; add it to `classes` or `ignore`, or mend the mask"
             )
         unclear = (offset > self._tolerance)[index] | self._blends(labels, offset[index])
-        labels[unclear] = IGNORE
+        if not guess:
+            labels[unclear] = IGNORE
         return Decoded(labels, int(np.count_nonzero(unclear)))
 
     @cached_property
@@ -119,8 +128,8 @@ class LabelCodes:
                 return mask.values if hides_indices and not self._tolerance else mask.shown
             greys_with_strays = self._tolerance and shown.max() < COLOUR
             return mask.shown if greys_with_strays else mask.values
-        if self._codes.max() < 256 <= mask.values.max() < COLOUR and not (mask.values % 257).any():
-            return mask.values // 257  # 8 bits stretched to 16
+        if self._codes.max() < 256 and mask.stretched:
+            return mask.values // 257
         return mask.values
 
     def _undeclared(self, index: Codes, offset: Codes, counts: Codes, labels: Labels) -> NDArray[np.bool_]:
@@ -128,8 +137,9 @@ class LabelCodes:
         if not self._tolerance:
             return offset > 0
         solid = solid_values(index, len(offset))
-        if labels.min() == labels.max() and solid.sum() > 1:
-            return solid & (offset > 0)  # such as 0 and 1 where 0 and 255 are declared
+        drawn = solid | ((counts >= PATCH**2) & (len(counts) <= 3))
+        if labels.min() == labels.max() and drawn.sum() > 1:
+            return np.asarray(drawn & (offset > 0))  # such as 0 and 1 where 0 and 255 are declared
         far = offset > self._tolerance
         drift = min(self._tolerance, max(8, self._tolerance // 4))
         too_many = counts[far].sum() > MAX_STRAY_SHARE * labels.size
@@ -159,6 +169,19 @@ class LabelCodes:
             near = np.abs(points[a] + along[:, None] * line - points).max(axis=1) <= self._tolerance
             found |= set(self._labels[near].tolist()) - {int(self._labels[a]), int(self._labels[b])}
         return sorted(found - {IGNORE})
+
+
+def binary_layer(mask: Mask) -> NDArray[np.bool_]:
+    """Where a file of one class shows it. A file that holds anything else is an error."""
+    codes, run_index = np.unique(mask.shown, return_inverse=True)
+    brightness = coordinates(codes).max(axis=1)
+    several = len(codes) > 2 and not mask.lossy and solid_values(mask.paint(run_index), len(codes)).sum() > 2
+    if several or (len(codes) > 1 and brightness.min() > brightness.max() / 2):
+        raise OrdsegError(
+            f"{mask.path}: its name makes it the file of one class, but it is not one value on black; "
+            "save it so, or keep a single mask per image"
+        )
+    return foreground(mask)
 
 
 def solid_values(index: NDArray[Any], count: int) -> NDArray[np.bool_]:

@@ -11,9 +11,11 @@ import yaml
 from ordseg.errors import OrdsegError
 from ordseg.files.text import read_text
 
+_BOOLEANS = {"true": True, "false": False}
+
 
 class _Loader(yaml.SafeLoader):
-    """Reads YAML as people mean it: keys stay text, 1e-3 is a number, and 010 and 10:00 are not base 8 and 60."""
+    """Reads YAML as people mean it: keys and `no` stay text, 1e-3 is a number, and 010 is ten."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"]
@@ -29,6 +31,7 @@ def _whole_number(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
     return node.value if ":" in node.value else int(node.value, 10 if node.value.lstrip("+-").isdigit() else 0)
 
 
+_Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: _BOOLEANS.get(node.value.lower(), node.value))
 _Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
 

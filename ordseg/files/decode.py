@@ -13,13 +13,15 @@ from ordseg.errors import OrdsegError
 MAX_PIXELS = 20_000 * 20_000
 MAX_CHANNELS = 32
 TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm", *TIFF_SUFFIXES)
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm", *TIFF_SUFFIXES)
+LOSSY_SUFFIXES = (".jpg", ".jpeg")
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".dcm", ".dicom", ".nrrd", ".mha", ".mhd")
 
 # Pillow's own limit would refuse ordinary slide and satellite images.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
+_AS_STORED = (0, 1, 2)  # TIFF's two kinds of grey, and RGB. Inverting "min is white" would swap labels.
 _VOLUME = "volumes are not read yet; save each slice as an image"
 _TOO_LARGE = f"it has more than the limit of {MAX_PIXELS:,} pixels; cut it into tiles"
 
@@ -75,7 +77,8 @@ def _decode_with_pillow(path: Path) -> Stored:
         if image.mode not in ("P", "PA"):
             return _split_alpha(pixels)
         colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
-        return Stored(pixels[..., :1], palette=np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
+        alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
+        return Stored(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
 
 
 def _split_alpha(pixels: NDArray[Any]) -> Stored:
@@ -88,8 +91,7 @@ def _decode_tiff(path: Path) -> Stored:
     with tifffile.TiffFile(path) as file:
         series = file.series[0]
         page, axes, shape = series.keyframe, series.axes, series.shape
-        plain = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
-        if not plain or page.tags.valueof("Orientation", 1) != 1:
+        if page.photometric not in _AS_STORED:
             return _decode_with_pillow(path)
         if axes == "QYX" and shape[2] <= MAX_CHANNELS and shape[2] < min(shape[:2]):
             axes = "YXC"  # an (H, W, C) array that was saved without naming its axes
@@ -102,9 +104,15 @@ def _decode_tiff(path: Path) -> Stored:
         if height * width > MAX_PIXELS:
             raise OrdsegError(_TOO_LARGE)
         pixels = np.moveaxis(series.asarray(), (axes.index("Y"), axes.index("X")), (0, 1))
-        pixels = pixels.reshape(height, width, -1)
-        # Writers call any fourth channel alpha, so only a fully opaque one is surely not data.
+        pixels = _upright(pixels.reshape(height, width, -1), int(page.tags.valueof("Orientation", 1)))
+        # Writers call any fourth channel alpha, so only one that is mostly opaque is surely not data.
         is_alpha = page.extrasamples and page.extrasamples[-1] and pixels.dtype.kind == "u"
-        if is_alpha and (pixels[..., -1] == np.iinfo(pixels.dtype).max).all():
+        if is_alpha and (pixels[..., -1] == np.iinfo(pixels.dtype).max).mean() > 0.5:
             return _split_alpha(pixels)
         return Stored(pixels)
+
+
+def _upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Apply an EXIF orientation."""
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]

@@ -68,8 +68,12 @@ class PixelFormat:
     def gain_from(self, source: "PixelFormat") -> float:
         """The factor that brings values of ``source`` to this format; an error where that is a guess."""
         if source.channels != self.channels and {source.channels, self.channels} != {1, 3}:
-            raise OrdsegError(f"it has {source.channels} channels where {self.channels} are needed")
-        if source.dtype == self.dtype:
+            raise OrdsegError(
+                f"it has {source.channels} channels where {self.channels} are needed; save all images alike"
+            )
+        # Floats of one set share their scale, unless some plainly run to 1 and others to 255.
+        two_scales = {source.white, self.white} == {1, 255} and max(source.high, self.high) >= 128
+        if source.dtype == self.dtype and not two_scales:
             return 1
         if source.white is None or self.white is None:
             raise OrdsegError(
@@ -80,9 +84,11 @@ class PixelFormat:
 
     def convert(self, image: Pixels) -> Pixels:
         """``image`` in this format."""
-        if image.shape[2] == self.channels and image.dtype == self.dtype:
+        fits = image.shape[2] == self.channels and image.dtype == self.dtype
+        gain = 1 if fits and self.dtype != "float32" else self.gain_from(PixelFormat.of(image))
+        if fits and gain == 1:
             return image
-        values = image.astype(np.float32) * self.gain_from(PixelFormat.of(image))
+        values = image.astype(np.float32) * gain
         if image.shape[2] > self.channels:
             values = values @ _LUMA[:, None]
         values = np.broadcast_to(values, (*image.shape[:2], self.channels))

@@ -13,6 +13,9 @@ from ordseg.files.text import read_text
 
 SKIP = "skip"
 
+_SURPLUS = ","
+_GROUP_COLUMNS = ("group", "groups", "patient", "patient_id", "subject", "subject_id", "video")
+
 
 def find_indexed_pairs(
     root: Path,
@@ -45,7 +48,7 @@ def read_index(path: Path) -> list[tuple[int, dict[str, str]]]:
             if twice := [name for name in ("stem", "split", "group") if header.count(name) > 1]:
                 raise OrdsegError(f"{path}: there are two `{twice[0]}` columns; keep one")
             return [
-                (line, dict(zip(header, row, strict=False)))
+                (line, dict(zip(header, row, strict=False)) | {_SURPLUS: "".join(row[len(header) :])})
                 for (line, row), folded in zip(rows[top + 1 :], headers[top + 1 :], strict=True)
                 if any(row) and folded != header
             ]
@@ -58,9 +61,16 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
     wanted = {column.casefold(): fold_case(str(cell)) for column, cell in (select or {}).items()}
     if missing := [column for column in wanted if not any(column in row for _, row in rows)]:
         raise OrdsegError(f"{path}: `select` names the column {missing[0]!r}, which it does not have")
+    columns = {
+        column: {row.get(column, "").casefold() for _, row in rows} - {""} for _, some in rows[:1] for column in some
+    }
+    for column, cells in columns.items():
+        if "split" not in columns and cells and cells <= SPLIT_WORDS.keys():
+            raise OrdsegError(f"{path}: its column {column!r} holds splits; name it `split`")
+    group_column = next((column for column in _GROUP_COLUMNS if column in columns), "group")
     spellings: dict[str, list[Pair]] = defaultdict(list)
     for pair in found.pairs:
-        for name in (pair.name, pair.name + pair.image.suffix):
+        for name in (pair.name, pair.image.as_posix()):
             parts = fold_case(name).split("/")
             for start in range(len(parts)):
                 spellings["/".join(parts[start:])].append(pair)
@@ -69,12 +79,14 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
     listed: dict[str, dict[str, str]] = {}
     for line, row in rows:
         stem, split = row.get("stem", ""), row.get("split", "").casefold()
-        key = fold_case(stem).replace("\\", "/")
+        key = fold_case(stem).replace("\\", "/").removeprefix("./")
         pairs = [pair for pair in spellings[key] if fold_case(pair.name) == key] or spellings[key]
         if not pairs:
             padded = [name for name in spellings if spellings[name] and name.lstrip("0") == key]
-            hint = f"if a spreadsheet cut the zeros off {padded[0]}, format the column as text"
-            problem = f"no image and mask are named {stem!r}; {hint if padded else 'mend or remove the row'}"
+            hint = f"if a spreadsheet cut the zeros off {padded[0]}, format the column as text" if padded else None
+            problem = f"no image and mask are named {stem!r}; {hint or 'mend or remove the row'}"
+        elif row.get(_SURPLUS):
+            problem = "it has more cells than the header; put quotes around text that holds the separator"
         elif len(pairs) > 1:
             problem = f"{stem!r} fits {pairs[0].name} and {pairs[1].name}; write its folder too"
         elif split not in (*SPLIT_WORDS, SKIP, ""):
@@ -96,6 +108,6 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
         row = listed[pair.name]
         split = row.get("split", "").casefold()
         if split != SKIP and all(fold_case(row.get(column, "")) == cell for column, cell in wanted.items()):
-            group = groups.setdefault(fold_case(row.get("group", "")), row.get("group", "")) or None
+            group = groups.setdefault(fold_case(row.get(group_column, "")), row.get(group_column, "")) or None
             kept.append(replace(pair, split=SPLIT_WORDS.get(split, pair.split), group=group))
     return Found(kept, found.problems + problems, found.notes)

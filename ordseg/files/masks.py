@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import ImageColor
 
 from ordseg.errors import OrdsegError
-from ordseg.files.decode import decode
+from ordseg.files.decode import LOSSY_SUFFIXES, Stored, decode
 from ordseg.scores import Counts, runs
 
 Codes = NDArray[np.int64]
@@ -37,6 +37,16 @@ class Mask:
         """The runs as a viewer shows them: a palette file's colours, not its indices."""
         return self.values if self.palette is None else colour_codes(self.palette)[self.values]
 
+    @property
+    def lossy(self) -> bool:
+        """Whether compression has changed its values."""
+        return self.path.suffix.lower() in LOSSY_SUFFIXES
+
+    @property
+    def stretched(self) -> bool:
+        """Whether it holds 8-bit values that were stretched to 16."""
+        return bool(256 <= self.values.max() < COLOUR and not (self.values % 257).any())
+
     def paint(self, per_run: NDArray[Any]) -> NDArray[Any]:
         """An ``(H, W)`` array from one value per run."""
         return np.repeat(per_run, self.lengths).reshape(self.shape)
@@ -45,14 +55,15 @@ class Mask:
 def read_mask(path: Path) -> Mask:
     """Read a mask without converting it."""
     stored = decode(path)
-    pixels, alpha = stored.pixels, stored.alpha
-    if pixels.shape[2] in (2, 4):
-        pixels, alpha = pixels[..., :-1], pixels[..., -1]
-    if alpha is not None and alpha.min() < alpha.max():
-        drawn_in_alpha = (pixels == pixels[0, 0]).all()
-        pixels = alpha[..., None] if drawn_in_alpha else pixels * (alpha > 0)[..., None]
-    if pixels.dtype.kind == "f" and (pixels != pixels.round()).any():
-        raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
+    if stored.pixels.shape[2] in (2, 4):
+        stored = Stored(stored.pixels[..., :-1], stored.pixels[..., -1])
+    if stored.alpha is not None and not stored.alpha.all():
+        stored = _on_black(stored, stored.alpha, path)
+    pixels = stored.pixels
+    if pixels.dtype.kind == "f":
+        if (pixels != pixels.round()).any():
+            raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
+        pixels = pixels.clip(-(2**31), 2**31)  # "no data" is often the lowest float
 
     if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
         red, green, blue = pixels.reshape(-1, 3).T
@@ -66,8 +77,24 @@ def read_mask(path: Path) -> Mask:
     return Mask(path, shape, values.astype(np.int64), lengths, stored.palette, pixels.dtype == bool)
 
 
+def _on_black(stored: Stored, alpha: NDArray[Any], path: Path) -> Stored:
+    """The mask with 0 wherever it is fully transparent."""
+    shown = stored.pixels if stored.palette is None else stored.palette[stored.pixels[..., 0]]
+    if (shown == shown[0, 0]).all() or (alpha.any() and not shown[alpha > 0].any()):
+        return Stored(alpha[..., None])  # only the alpha channel was drawn on
+    if not alpha.any():
+        return stored  # an alpha channel that was never filled in
+    if stored.palette is not None:
+        palette = stored.palette.copy()
+        palette[stored.pixels[alpha == 0]] = 0
+        return Stored(stored.pixels, palette=palette)
+    if np.count_nonzero(~shown.any(axis=2) & (alpha > 0)) > 0.01 * alpha.size:
+        raise OrdsegError(f"{path}: it has both black and transparent areas; fill one with a colour of its own")
+    return Stored(shown * (alpha > 0)[..., None])
+
+
 def foreground(mask: Mask) -> NDArray[np.bool_]:
-    """The bright part of a file that shows one class; lossy files are cut halfway between darkest and brightest."""
+    """The bright part of a file that shows one class, cut halfway between darkest and brightest."""
     brightness = coordinates(mask.shown).max(axis=1)
     darkest = brightness.min() if np.ptp(brightness) else 0
     return mask.paint(brightness > (brightness.max() + darkest) / 2)

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -22,6 +22,12 @@ SPLIT_WORDS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _SEPARATOR = "[-_. ]"
+_SPLIT = "|".join(SPLIT_WORDS)
+_SPLIT_FOLDER = re.compile(rf"({_SPLIT})(?:{_SEPARATOR}?(?:set|data|dataset|\d{{4}}))?")
+_ROLE_FOLDER = re.compile(
+    rf"(?:({_SPLIT}){_SEPARATOR}?)?({'|'.join(_IMAGE_WORDS + _MASK_WORDS)})(?:{_SEPARATOR}?({_SPLIT}|tr|ts))?"
+)
+_ROLE_SPLITS = {"tr": "train", "ts": "test"}  # nnU-Net's imagesTr and imagesTs
 
 
 @dataclass(frozen=True)
@@ -87,18 +93,17 @@ def find_pairs(root: Path, images: str | None = None, masks: str | None = None) 
         masks: The same for the masks. Without such folders, masks are the files named like ``x_mask``.
     """
     files = [] if images and masks else listed(root)
-    image_files = listed(root / images) if images else _inside(files, _IMAGE_WORDS, unless=_MASK_WORDS)
-    mask_files = listed(root / masks) if masks else _inside(files, _MASK_WORDS, unless=_IMAGE_WORDS)
+    image_files = listed(root / images) if images else _inside(files, _IMAGE_WORDS)
+    mask_files = listed(root / masks) if masks else _inside(files, _MASK_WORDS)
     if not mask_files:
-        word = "|".join(_MASK_WORDS)
-        named_mask = re.compile(rf"^({word}){_SEPARATOR}|{_SEPARATOR}({word})$", re.IGNORECASE)
-        mask_files = [(stem, path) for stem, path in image_files or files if named_mask.search(stem.name)]
+        names = ((fold_case(stem.name), (stem, path)) for stem, path in image_files or files)
+        mask_files = [file for name, file in names if _without(name, _MASK_WORDS) != name]
     taken = {path for _, path in mask_files}
     image_files = [(stem, path) for stem, path in image_files or files if path not in taken]
     if not image_files or not mask_files:
         raise OrdsegError(
             f"{root}: found no {'masks' if image_files else 'images'}; put them in images/ and masks/, "
-            "or name their folders with `images` and `masks`"
+            f"or name their folders with `images` and `masks` (files must be {' '.join(IMAGE_SUFFIXES)})"
         )
     return match(image_files, mask_files)
 
@@ -114,9 +119,10 @@ def match(
     for stem, path in images:
         if (other := by_key.setdefault(fold_case(str(stem)), (stem, path))[1]) != path:
             found.problems.append(f"{path}: {other.name} has the same name, so one mask fits both; rename one")
-    word = "|".join(_IMAGE_WORDS)
-    affix = re.compile(rf"(?:(?<=/)|^)({word}){_SEPARATOR}?(?=[^/]+$)|{_SEPARATOR}({word})$")
-    owners = {affix.sub("", key): key for key in by_key} | {key: key for key in by_key}
+    # An ending that all the images share, such as _training or _0000, tells none of them apart.
+    endings = {re.split(_SEPARATOR, key)[-1] for key in by_key}
+    shared = tuple(endings) if len(endings) == 1 < len(by_key) else ()
+    owners = {_without(key, words): key for words in (shared, _IMAGE_WORDS, ()) for key in by_key}
 
     candidates: dict[str, list[tuple[str, Path]]] = defaultdict(list)
     spare = []
@@ -129,18 +135,22 @@ def match(
     if spare:
         found.notes.append(f"{len(spare)} {when_spare}, such as {spare[0]}")
 
-    # Several tags, of which most images have more than one, are one file per class.
-    tags = [{tag for tag, _ in files} for files in candidates.values()]
-    per_class = 2 * sum(len(each - {""}) > 1 for each in tags) >= max(len(tags), 1)
+    # Where every mask has a tag, and a few tags keep recurring, they are the classes.
+    tags = Counter(tag for files in candidates.values() for tag, _ in files)
+    per_class = "" not in tags and len(tags) > 1 and 2 * tags.total() >= len(tags) * min(len(by_key) + 1, 3)
+    unmatched = f" (no image fits {spare[0]})" if spare else ""
     for key, (stem, path) in by_key.items():
         files = [(tag if per_class else "", mask) for tag, mask in candidates[key]]
         if not files:
-            found.problems.append(f"{path}: it has no mask; add one with the same name, or move the image away")
+            found.problems.append(
+                f"{path}: it has no mask{unmatched}; add one with the same name, or move the file away"
+            )
         elif len(dict(files)) < len(files) or (len(files) > 1 and "" in dict(files)):
             names = " and ".join(str(mask) for _, mask in files)
             found.problems.append(f"{path}: more than one mask fits it, {names}; keep one")
         else:
-            split = next((SPLIT_WORDS[part] for part in key.split("/")[:-1] if part in SPLIT_WORDS), None)
+            named = (_SPLIT_FOLDER.fullmatch(part) for part in key.split("/")[:-1])
+            split = next((SPLIT_WORDS[folder[1]] for folder in named if folder), None)
             found.pairs.append(Pair(str(stem), path, dict(files), split))
     return found
 
@@ -150,31 +160,38 @@ def listed(folder: Path) -> list[tuple[PurePosixPath, Path]]:
     return [(stem_of(path, folder), path) for path in list_images(folder)]
 
 
-def _inside(
-    files: Iterable[tuple[PurePosixPath, Path]], words: Sequence[str], unless: Sequence[str]
-) -> list[tuple[PurePosixPath, Path]]:
-    """The files in a folder named by one of ``words``, such as ``masks`` or ``train_masks``, without it."""
-    role = re.compile(rf"(?:({'|'.join(SPLIT_WORDS)}){_SEPARATOR}?)?({'|'.join((*words, *unless))})")
+def _inside(files: Iterable[tuple[PurePosixPath, Path]], words: Sequence[str]) -> list[tuple[PurePosixPath, Path]]:
+    """The files in a folder named by one of ``words``, such as ``masks`` or ``train_masks``, without that word."""
     inside = []
     for stem, path in files:
-        roles = [role.fullmatch(part.casefold()) for part in stem.parts[:-1]]
-        if next((found[2] for found in reversed(roles) if found), None) in words:
-            folders = (found[1] or "" if found else part for found, part in zip(roles, stem.parts, strict=False))
+        roles = [_ROLE_FOLDER.fullmatch(part.casefold()) for part in stem.parts[:-1]]
+        if next((role[2] for role in reversed(roles) if role), None) in words:
+            folders = (
+                role[1] or _ROLE_SPLITS.get(role[3], role[3] or "") if role else part
+                for role, part in zip(roles, stem.parts, strict=False)
+            )
             inside.append((PurePosixPath(*folders, stem.name), path))
     return inside
+
+
+def _without(stem: str, words: Sequence[str]) -> str:
+    """``stem`` without the first of ``words`` that stands alone in its file name, or beside a number."""
+    folder, slash, name = stem.rpartition("/")
+    word = f"(?:{'|'.join(map(re.escape, words))})"
+    pattern = rf"^{word}(?:{_SEPARATOR}|(?![a-z]))|{_SEPARATOR}{word}(?={_SEPARATOR}|$)|(?<=\d){word}$"
+    return folder + slash + re.sub(pattern, "", name, count=1) if words else stem
 
 
 def _readings(stem: str) -> Iterable[tuple[str, str]]:
     """The ``(image stem, tag)`` pairs that a mask's stem may stand for, likeliest first."""
     yield stem, ""
-    *folders, name = stem.split("/")
-    word = "|".join(_MASK_WORDS)
-    bare = re.sub(rf"^({word}){_SEPARATOR}?|{_SEPARATOR}({word})$", "", name)
+    *folders, bare = _without(stem, _MASK_WORDS).split("/")
     yield "/".join([*folders, bare]), ""
     for cut in reversed(list(re.finditer(_SEPARATOR, bare))):
         # A number is no tag: cell_1_2 is another picture than cell_1.
-        if bare[cut.end() :][:1].isalpha():
-            yield "/".join([*folders, bare[: cut.start()]]), bare[cut.end() :]
+        if re.match(r"\d*[^\W\d_]", tag := bare[cut.end() :]):
+            yield "/".join([*folders, bare[: cut.start()]]), tag
     for position, folder in enumerate(folders):
-        if folder not in SPLIT_WORDS:
-            yield "/".join([*folders[:position], *folders[position + 1 :], bare]), folder
+        if not _SPLIT_FOLDER.fullmatch(folder):
+            for name in (bare, _without(bare, [folder])):
+                yield "/".join([*folders[:position], *folders[position + 1 :], name]), folder

@@ -12,9 +12,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ordseg.errors import DataError, OrdsegError
-from ordseg.files.codes import Decoded, LabelCodes
+from ordseg.files.codes import Decoded, LabelCodes, binary_layer
 from ordseg.files.images import PixelFormat, Pixels
-from ordseg.files.masks import Mask, foreground
+from ordseg.files.masks import Mask
 from ordseg.files.pairing import Pair, fold_case
 from ordseg.order import ClassOrder
 
@@ -63,17 +63,17 @@ def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item,
 
 def labels_of(masks: Mapping[str, Mask], order: ClassOrder, codes: LabelCodes) -> Decoded:
     """The labels of one mask, or of binary masks per class with inner classes painted over outer ones."""
-    if "" in masks:
-        return codes.decode(masks[""])
     label = {fold_case(name): k for k, name in enumerate(order.names)}
     first = next(iter(masks.values()))
+    if len(masks) == 1 and masks.keys().isdisjoint(label):
+        return codes.decode(first)
     for tag, mask in masks.items():
         if tag not in label:
             raise OrdsegError(f"{mask.path}: it shows a class {tag!r}; add that to `classes` or move the file")
         check_size(mask.shape, first.shape, mask.path, first.path)
     labels = np.zeros(first.shape, dtype=np.uint8)
     for tag in sorted(masks, key=lambda tag: (order.depth[label[tag]], label[tag])):
-        labels[foreground(masks[tag])] = label[tag]
+        labels[binary_layer(masks[tag])] = label[tag]
     return Decoded(labels)
 
 

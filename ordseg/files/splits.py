@@ -74,7 +74,7 @@ def assign_splits(
         return _paper_splits([pair.name for pair in pairs], rule)
 
     def shuffled(index: int) -> bytes:
-        return hashlib.sha256(f"{rule.seed}/{pairs[index].name}".encode()).digest()
+        return hashlib.sha256(f"{rule.seed}/{pairs[index].name}".encode(errors="backslashreplace")).digest()
 
     given = [None if rule.folds and pair.split == "val" else pair.split for pair in pairs]
     if remembered:

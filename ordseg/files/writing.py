@@ -28,7 +28,7 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text."""
     with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def write_json(path: Path, values: Any) -> None:
@@ -38,7 +38,10 @@ def write_json(path: Path, values: Any) -> None:
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     """Write a table in which text stays text when a spreadsheet opens it."""
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+    with (
+        atomic(path) as scratch,
+        scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
         csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
 
 

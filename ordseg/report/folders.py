@@ -1,6 +1,7 @@
 """Scoring a folder of masks from any tool."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,13 +10,15 @@ import numpy as np
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.codes import LabelCodes
 from ordseg.files.images import read_image
-from ordseg.files.masks import read_mask
+from ordseg.files.masks import Mask, read_mask
 from ordseg.files.pairing import Pair, fold_case, listed, match
 from ordseg.files.reading import both, check_size, labels_of, read_all
 from ordseg.order import IGNORE
 from ordseg.report.evaluation import Evaluation, Measured
 
-_TAG = re.compile(r"[-_. ](pred|predicted|prediction|mask|seg)$", re.IGNORECASE)
+_TAG = re.compile(
+    r"^(pred|prediction)[-_ ]|[-_. ](pred|predicted|prediction|mask|label|seg|segmentation)$", re.IGNORECASE
+)
 
 
 def evaluate_folders(
@@ -34,20 +37,38 @@ def evaluate_folders(
     photos = {fold_case(str(stem)): path for stem, path in (listed(images) if images else ())}
 
     def measure(pair: Pair) -> Measured:
-        guess, true = both(
-            lambda: predicted_codes.decode(read_mask(pair.image)),
-            lambda: labels_of({t: read_mask(p) for t, p in pair.masks.items()}, evaluation.order, true_codes).labels,
-        )
-        check_size(guess.labels.shape, true.shape, pair.image, next(iter(pair.masks.values())))
+        mask, masks = both(lambda: read_mask(pair.image), lambda: {t: read_mask(p) for t, p in pair.masks.items()})
+        true, first = labels_of(masks, evaluation.order, true_codes).labels, next(iter(masks.values()))
+        check_size(mask.shape, true.shape, pair.image, first.path)
+        try:
+            guess = predicted_codes.decode(_in_palette_of(first, mask), guess=True)
+        except OrdsegError as error:
+            indices = mask.values.max() < len(evaluation.order)
+            raise OrdsegError(f"{error}{'. If it holds class indices, pass --indices' if indices else ''}") from None
+        unclear.append(guess.strays)
         photo = photos.get(fold_case(pair.name))
         measured = evaluation.measure(pair.name, true, guess.labels, partial(read_image, photo) if photo else None)
         # Otherwise a tool could better its score by declining the hard pixels.
-        if (skipped := np.count_nonzero(true != IGNORE) - measured.confusion.sum()) > guess.strays:
+        if skipped := np.count_nonzero(true != IGNORE) - measured.confusion.sum():
             raise OrdsegError(f"{pair.image}: it predicts the ignore value at {skipped:,} pixels; give each a class")
         return measured
 
+    unclear: list[int] = []
     for measured in read_all(measure, found.pairs, found.problems, "Scoring"):
         evaluation.add(measured)
     if found.problems:
         raise DataError(found.problems)
-    return found.notes
+    return found.notes + (
+        [f"{sum(unclear):,} predicted pixels of unclear class got the nearest"] if any(unclear) else []
+    )
+
+
+def _in_palette_of(truth: Mask, mask: Mask) -> Mask:
+    """``mask`` with the truth's indices, where an optimiser has only shuffled their common palette."""
+    if truth.palette is None or mask.palette is None:
+        return mask
+    used = np.unique(mask.values)
+    same = (mask.palette[:, None] == truth.palette).all(axis=2)
+    if same[used, used].all() or not same[used].any(axis=1).all():
+        return mask
+    return replace(mask, values=same.argmax(axis=1)[mask.values], palette=truth.palette)

@@ -1,7 +1,7 @@
-"""Reading every pair once, and working out the classes, their order and the recipe."""
+"""Working out a folder's classes, their order and the recipe."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,12 +10,11 @@ import numpy as np
 
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.codes import Decoded, LabelCodes
-from ordseg.files.geometry import Geometry, Size, choose_geometry, spread
-from ordseg.files.images import PixelFormat, read_image
-from ordseg.files.masks import COLOUR, Mask, distances, foreground, format_code, parse_code, read_mask
-from ordseg.files.pairing import Found, Pair, fold_case
-from ordseg.files.reading import both, check_size, digest_of, labels_of, read_all, shared_format
-from ordseg.files.splits import SplitRule, assign_splits, leaks
+from ordseg.files.geometry import Geometry, choose_geometry, spread
+from ordseg.files.masks import COLOUR, parse_code
+from ordseg.files.pairing import Found
+from ordseg.files.reading import labels_of, read_all, shared_format
+from ordseg.files.splits import SPLITS, SplitRule, assign_splits, leaks
 from ordseg.order import ClassOrder
 from ordseg.scores import (
     Counts,
@@ -25,30 +24,14 @@ from ordseg.scores import (
     count_labels,
     honoured_order,
 )
+from ordseg.survey.classes import classes_of_layers, classes_of_values
 from ordseg.survey.ordering import Proposal, propose_order
-from ordseg.survey.values import Tally, find_classes, name_of
+from ordseg.survey.reading import File, read_files
 
 SIDES = ("first row", "last row", "first column", "last column")
 
 STRIPE = 20
 """Real borders cross an edge. Forbidden contacts along this share of it, in %, are a fault."""
-
-_KEPT_BYTES = 2**29  # Masks beyond this are read a second time.
-
-
-class File(NamedTuple):
-    """One pair, as far as it is known without knowing the classes."""
-
-    pair: Pair
-    shape: Size
-    pixels: PixelFormat
-    digest: str
-    kept: Mapping[str, Mask] | None
-
-    @property
-    def masks(self) -> Mapping[str, Mask]:
-        """The pair's masks."""
-        return self.kept or {tag: read_mask(path) for tag, path in self.pair.masks.items()}
 
 
 class Counted(NamedTuple):
@@ -112,14 +95,14 @@ def survey(root: Path, found: Found, order: Sequence[str] | None = None, ignore:
         ignore: The values to ignore, in place of the proposed ones.
     """
     problems, notes = list(found.problems), list(found.notes)
-    files = _read(found.pairs, problems)
+    files = read_files(found.pairs, problems)
     if not files:
         raise DataError(problems or [f"{root}: no pair is left to read"])
     shared_format([file.pair for file in files], [file.pixels for file in files], problems)
     per_class = any("" not in file.pair.masks for file in files)
     ignored = None if ignore is None else [parse_code(value) for value in ignore]
     try:
-        names, codes = _layers(files, order) if per_class else _values(files, order, ignored, notes)
+        names, codes = classes_of_layers(files, order) if per_class else classes_of_values(files, order, ignored, notes)
     except OrdsegError as error:
         raise DataError([*problems, str(error)]) from None
     painting = ClassOrder.chain(names)
@@ -133,6 +116,11 @@ def survey(root: Path, found: Found, order: Sequence[str] | None = None, ignore:
     pairs, digests = [file.pair for file in files], [file.digest for file in files]
     splits = assign_splits(pairs, digests, SplitRule())
     notes += leaks(pairs, digests, splits)
+    notes += [
+        f"the {split} split is empty, so training will refuse; add images or groups"
+        for split in SPLITS
+        if split not in splits
+    ]
     known = [k for k, split in enumerate(splits) if split != "test"] or list(range(len(files)))
 
     interior = np.sum([counted[k].interior for k in known], axis=0)
@@ -160,72 +148,6 @@ def survey(root: Path, found: Found, order: Sequence[str] | None = None, ignore:
         interior[:, *np.ix_(old, old)],
         notes,
     )
-
-
-def _read(pairs: Sequence[Pair], problems: list[str]) -> list[File]:
-    def read(pair: Pair) -> File:
-        image, masks = both(lambda: read_image(pair.image), lambda: {t: read_mask(p) for t, p in pair.masks.items()})
-        for mask in masks.values():
-            check_size(mask.shape, image.shape, mask.path, pair.image)
-        return File(pair, (image.shape[0], image.shape[1]), PixelFormat.of(image), digest_of(image), masks)
-
-    files, room = [], _KEPT_BYTES
-    for file in read_all(read, pairs, problems, "Reading"):
-        room -= sum(mask.values.nbytes + mask.lengths.nbytes for mask in file.masks.values())
-        files.append(file if room > 0 else file._replace(kept=None))
-    return files
-
-
-def _layers(files: Sequence[File], order: Sequence[str] | None) -> tuple[list[str], LabelCodes]:
-    """The classes of one binary file each: larger ones first, so that inner ones are painted over them."""
-    area: Counter[str] = Counter()
-    for file in files:
-        area.update({tag: int(foreground(mask).sum()) for tag, mask in file.masks.items() if tag})
-    tags = [name.split("=")[0] for name in order] if order else [tag for tag, _ in area.most_common()]
-    if not order and "background" in tags:
-        tags.remove("background")
-    names = tags if fold_case(tags[0]) not in area or tags[0] == "background" else ["background", *tags]
-    return names, LabelCodes.parse(range(len(names)))
-
-
-def _values(
-    files: Sequence[File], order: Sequence[str] | None, ignore: list[int] | None, notes: list[str]
-) -> tuple[list[str], LabelCodes]:
-    tally, as_shown = Tally(), _palettes_are_colours(files)
-    for file in files:
-        mask = file.masks[""]
-        tally.add(mask, mask.values * 255 if mask.one_bit else mask.shown if as_shown else mask.values)
-    found = find_classes(tally, ignore)
-    names, groups = [name_of(group[0]) for group in found.classes], found.classes
-    if order:
-        entries = [entry.rpartition("=") for entry in order]
-        groups = [[parse_code(value) for value in values.split("+")] for *_, values in entries]
-        names = [name or name_of(group[0]) for (name, *_), group in zip(entries, groups, strict=True)]
-        present = np.array(list(tally.pixels))
-        if absent := [group[0] for group in groups if distances(np.array(group), present).min() > 2]:
-            listed = ", ".join(str(format_code(group[0])) for group in found.classes)
-            raise OrdsegError(f"--order names {format_code(absent[0])}, which no mask holds; they hold {listed}")
-    else:
-        notes += found.notes
-    if len(groups) < 2:
-        raise OrdsegError("all the masks hold one value, so there is nothing to learn; check how they were exported")
-    return names, LabelCodes.parse([list(group) for group in groups], list(found.ignore))
-
-
-def _palettes_are_colours(files: Sequence[File]) -> bool:
-    """Whether palette files mean what they show. They mean their indices only where all the files agree."""
-    colours: dict[int, int] = {}
-    for file in (files[k] for k in spread(len(files), 200)):
-        mask = file.masks[""]
-        if mask.palette is None:
-            if (mask.values >= COLOUR).any():
-                return True
-            continue
-        used, first = np.unique(mask.values, return_index=True)
-        for index, code in zip(used.tolist(), mask.shown[first].tolist(), strict=True):
-            if colours.setdefault(index, code) != code:
-                return True
-    return max(colours.values(), default=0) < COLOUR and len(set(colours.values())) == len(colours)
 
 
 def _count(decoded: Decoded, num_classes: int) -> Counted:

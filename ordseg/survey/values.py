@@ -1,20 +1,20 @@
 """Finding the classes among the values that the masks hold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
 from ordseg.errors import OrdsegError
-from ordseg.files.codes import MIN_SPACING, solid_values
+from ordseg.files.codes import MIN_SPACING, PATCH, solid_values
 from ordseg.files.masks import COLOUR, Codes, Mask, distances, format_code
 from ordseg.order import MAX_CLASSES
 
 _DRIFT = 8
-_LARGEST_INDEX = 64
-_USUAL_IGNORE = (255, 65535)
+LARGEST_INDEX = 64
+USUAL_IGNORE = (255, 65535)
 _LINE = 0.55  # Equal neighbours per pixel: a drawn line has more, and scattered blends have fewer.
 _MOST_VALUES = 5000
 
@@ -28,8 +28,12 @@ class Tally:
     """Values that fill a patch somewhere."""
     adjacent: Counter[int] = field(default_factory=Counter)
     """For the others, the pairs of neighbours that both have the value."""
-    together: set[tuple[int, int]] = field(default_factory=set)
-    """Close values that both cover a good part of one lossless mask, and so are no drift."""
+    kinds: dict[frozenset[int], list[Path]] = field(default_factory=lambda: defaultdict(list))
+    """The lossless masks, by the values that they hold more than a few pixels of."""
+
+    def holding(self, *codes: int) -> list[Path]:
+        """The lossless masks that hold all these values."""
+        return [path for kind, paths in self.kinds.items() if kind.issuperset(codes) for path in paths]
 
     def add(self, mask: Mask, values: Codes) -> None:
         """Count one mask, whose runs are ``values``."""
@@ -44,8 +48,8 @@ class Tally:
             self.solid.update(distinct[solid_values(index, len(codes))].tolist())
             same = np.concatenate([index[1:][index[1:] == index[:-1]], index[:, 1:][index[:, 1:] == index[:, :-1]]])
             self.adjacent.update(dict(zip(codes, np.bincount(same, minlength=len(codes)).tolist(), strict=True)))
-        if mask.path.suffix.lower() not in (".jpg", ".jpeg", ".webp"):
-            self.together.update(combinations(distinct[counts > 0.02 * counts.sum()].tolist(), 2))
+        if not mask.lossy:
+            self.kinds[frozenset(distinct[counts >= PATCH**2].tolist())].append(mask.path)
 
 
 @dataclass
@@ -60,20 +64,49 @@ class FoundValues:
 def find_classes(tally: Tally, ignore: Collection[int] | None = None) -> FoundValues:
     """Tell classes from drift, blends, strays and the ignore value. ``ignore`` overrules the last."""
     pixels = Counter({code: count for code, count in tally.pixels.items() if code not in (ignore or ())})
-    outliers = [code for code in pixels if code in _USUAL_IGNORE or code < 0]
-    rest = sorted(set(pixels) - set(outliers))
-    painted = [code for code in rest if code in tally.solid or pixels[code] > 1e-3 * pixels.total()]
-    if len(painted) >= 2 and rest[-1] < _LARGEST_INDEX and painted[1] - painted[0] < MIN_SPACING:
-        ignored = outliers if ignore is None else list(ignore)
-        return FoundValues([[code] for code in sorted(pixels) if code not in ignored], ignored, [])
-
+    painted = sorted(code for code in pixels if code in tally.solid or pixels[code] > 1e-3 * pixels.total())
+    blended = sum(code >= LARGEST_INDEX and code not in painted for code in pixels) > 4
+    indices = [] if blended else [code for code in painted if 0 < code < MIN_SPACING]
     ignored = [code for code in pixels if code < 0] if ignore is None else list(ignore)
-    groups: list[list[int]] = []
-    thin = []
+
+    def beside_indices(code: int) -> int:
+        return len({path for index in indices for path in tally.holding(code, index)})
+
+    if indices and (apart := [code for code in painted if code >= LARGEST_INDEX and tally.holding(code)]):
+        if not any(map(beside_indices, apart)) and tally.holding(indices[0]):
+            raise OrdsegError(
+                f"the masks are of two kinds: {tally.holding(indices[0])[0]} holds {indices[0]}, and "
+                f"{tally.holding(apart[0])[0]} holds {format_code(apart[0])}; export them alike, "
+                f"or say what they mean, as with --order 0 {indices[0]}+{format_code(apart[0])}"
+            )
+        # Beside 1, 2, 3 and no 0, a mostly white mask has a white background.
+        if ignore is None and (0 in pixels or pixels.most_common(1)[0][0] not in USUAL_IGNORE):
+            ignored += [c for c in apart if c in USUAL_IGNORE and 2 * beside_indices(c) > len(tally.holding(c))]
+    elif indices and ignore is None:
+        ignored += [code for code in USUAL_IGNORE if code in pixels and code not in painted]  # too rare to be a class
+
+    codes = sorted(set(pixels) - set(ignored))
+    if indices and len(codes) > 1 and codes[-1] < LARGEST_INDEX:
+        found = FoundValues([[code] for code in codes], ignored, [])
+    else:
+        found = FoundValues([], ignored, [])
+        _add_thin_lines(found, tally, _add_patches(found, tally, codes))
+    for first, *merged in found.classes:
+        if merged:
+            listed = ", ".join(str(format_code(code)) for code in merged[:5])
+            found.notes.append(f"{listed} is taken for drift of {format_code(first)}; if it is a class, give --order")
+        if pixels[first] < 1e-4 * pixels.total() or (len(tally.holding(first)) == 1 < len(tally.holding()) // 4):
+            found.notes.append(f"the value {format_code(first)} is very rare; if it is a slip, --ignore it")
+    found.classes.sort()
+    return found
+
+
+def _add_patches(found: FoundValues, tally: Tally, codes: list[int]) -> list[int]:
+    """Add the values that fill patches, each with its drift. Returns the values that are near none of them."""
+    groups, thin = found.classes, []
     # Solid values first, so that a thin one is only ever drift of a solid one.
-    for code in sorted(set(pixels) - set(ignored), key=lambda code: (code not in tally.solid, -pixels[code])):
-        leaders = np.array([group[0] for group in groups], dtype=np.int64)
-        apart = distances(np.array([code]), leaders)[0]
+    for code in sorted(codes, key=lambda code: (code not in tally.solid, -tally.pixels[code])):
+        apart = distances(np.array([code]), np.array([group[0] for group in groups], dtype=np.int64))[0]
         if len(apart) and apart.min() <= _DRIFT:
             groups[int(apart.argmin())] += [code] if code in tally.solid else []
         elif code in tally.solid:
@@ -82,25 +115,28 @@ def find_classes(tally: Tally, ignore: Collection[int] | None = None) -> FoundVa
             thin.append(code)
         if len(groups) > MAX_CLASSES:
             raise OrdsegError(f"the masks have over {MAX_CLASSES} values; are they instance masks, or pictures?")
-    # A mask may hold both 127 and 128 for one class, but 100, 101 and 102 side by side are classes.
-    companions = (
-        sum((min(first, code), max(first, code)) in tally.together for code in rest) for first, *rest in groups
-    )
-    if max(companions, default=0) >= min(len(groups), 2):
-        groups = [[code] for group in groups for code in group]
 
+    for group in list(groups):
+        # Drift differs from file to file. Values that keep meeting in one file are classes, but for 127 and 128.
+        regulars = [c for c in group[1:] if 2 * len(tally.holding(group[0], c)) > max(len(tally.holding()) / 2, 2)]
+        if regulars and not (set(group) == {127, 128} and len(groups) > 1):
+            groups.remove(group)
+            groups += [[code] for code in group]
+    return thin
+
+
+def _add_thin_lines(found: FoundValues, tally: Tally, thin: list[int]) -> None:
+    """Add the values that draw long lines, unless scattered values show that the masks were blended."""
+    pixels = tally.pixels
     lines = [
-        code for code in thin if tally.adjacent[code] >= _LINE * pixels[code] and pixels[code] > 5e-4 * pixels.total()
+        c
+        for c in thin
+        if tally.adjacent[c] >= _LINE * pixels[c] and tally.holding(c) and pixels[c] > 5e-4 * pixels.total()
     ]
-    scattered = sum(pixels[code] for code in thin if code not in lines)
-    notes = []
-    if lines and scattered < 0.2 * sum(pixels[code] for code in lines):
-        groups += [[code] for code in lines]
+    if sum(pixels[code] for code in thin if code not in lines) < 0.2 * sum(pixels[code] for code in lines):
+        found.classes += [[code] for code in lines]
         listed = ", ".join(str(format_code(code)) for code in lines)
-        notes.append(
-            f"the value {listed} only forms thin lines; it is taken for a class, so --ignore it if it is a blend"
-        )
-    return FoundValues(sorted(groups), ignored, notes)
+        found.notes.append(f"the value {listed} only forms thin lines; it is taken for a class, so --ignore a blend")
 
 
 def name_of(code: int) -> str:

@@ -83,3 +83,11 @@ def test_depths_are_converted_only_where_the_scale_is_known():
     np.testing.assert_array_equal(eight.convert(RGB[..., :1]), RGB[..., [0, 0, 0]])
     with pytest.raises(OrdsegError, match="scale between the two is unknown"):
         eight.convert(DEEP[..., :3])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_is_turned_like_a_png(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    tifffile.imwrite(tmp_path / "a.tif", RGB, extratags=[(274, 3, 1, orientation, True)])
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), read_image(save(tmp_path / "a.png", RGB, exif=exif)))

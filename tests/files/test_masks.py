@@ -111,3 +111,26 @@ def test_an_undeclared_label_is_named_with_its_count(tmp_path, values, classes, 
 def test_encoding_is_the_inverse(tmp_path, classes):
     codes = LabelCodes.parse(**LabelCodes.parse(classes).to_dict())
     np.testing.assert_array_equal(decode(save(tmp_path / "m.png", codes.encode(LABELS)), classes).labels, LABELS)
+
+
+def test_a_tiff_of_booleans_is_not_inverted(tmp_path):
+    tifffile.imwrite(tmp_path / "m.tif", LABELS > 0)
+    np.testing.assert_array_equal(decode(tmp_path / "m.tif", [0, 255]).labels, LABELS > 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "classes", "message"),
+    [
+        ("m.jpg", LABELS, [0, 1, 2], "export masks as PNG"),
+        ("m.png", np.uint8(np.indices((40, 56))[0] == 9), [0, 255], "undeclared label 1 "),
+        (
+            "m.png",
+            np.uint8([[0, 0, 0, 0], [0, 0, 0, 255], [255, 0, 0, 255]])[LABELS],
+            [0, "red"],
+            "black and transparent",
+        ),
+    ],
+)
+def test_ambiguous_files_are_refused(tmp_path, name, stored, classes, message):
+    with pytest.raises(OrdsegError, match=message):
+        decode(save(tmp_path / name, stored), classes)

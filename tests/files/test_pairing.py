@@ -26,6 +26,9 @@ def find(root, names, **options):
         ("images/Validation/a.png", "annotations/Validation/a.png", "val"),
         ("test_images/a.png", "test_masks/a.png", "test"),
         ("a.png", "a_mask.png", None),
+        ("case1/image.png", "case1/mask.png", None),
+        ("imagesTr/p_img_1.png", "labelsTr/p_mask_1.png", "train"),
+        ("images/val2017/a.png", "masks/val2017/a_1stHO.png", "val"),
     ],
 )
 def test_layouts(tmp_path, image, mask, split):
@@ -78,6 +81,8 @@ def test_an_index_as_spreadsheets_save_it(tmp_path, content):
     ("old", "new", "message"),
     [
         ("007", "7", "line 2: no image and mask are named '7'; if a spreadsheet cut the zeros off 007"),
+        ("007", "008", "line 2: no image and mask are named '008'; mend or remove"),
+        ("p1", "Doe, J", "line 2: it has more cells"),
         ("test", "tset", "line 3: unknown split 'tset'"),
         ("é,test,p2\n", "", "does not list it"),
         ("p2\n", "p2\n007,val,p1\n", "listed twice"),

@@ -85,3 +85,14 @@ def test_names_stay_text_in_the_page_and_the_table(evaluate):
 def test_a_prediction_may_not_decline_pixels(evaluate):
     save(Path("other/007.tif"), np.uint8([0, 9, 255])[rings()])
     assert "predicts the ignore value" in evaluate(fails=True)
+
+
+def test_unclear_predicted_pixels_are_scored_too(evaluate):
+    for path in Path("other").iterdir():
+        save(path, GREYS[rings()])
+    write_yaml(Path("c.yaml"), {"data": {"classes": {"a": 0, "b": [128, 255]}}})
+    scores = []
+    for grey in (0, 50):
+        save(Path("other/007.tif"), np.where(np.indices((40, 56))[0] == 20, np.uint8(grey), GREYS[rings()]))
+        scores.append(json.loads(evaluate("--json")))
+    assert scores[0] == scores[1]

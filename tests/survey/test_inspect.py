@@ -46,6 +46,9 @@ def test_counts_are_exact_and_the_config_trains(ordseg, inspect, folder):
         (np.uint8([255, 128, 0]), [255, 128, 0], []),
         (np.uint8([0, 255, 255]), [0, 255], []),
         (np.uint8([0, 1, 255]), [0, 1], [255]),
+        (np.uint8([0, 1, 128]), [0, 1, 128], []),
+        (np.uint8([0, 200, 205]), [0, 200, 205], []),
+        (np.uint8([255, 1, 2]), [255, 1, 2], []),
         (np.uint8([100, 101, 102]), [100, 101, 102], []),
         (np.uint16([0, 900, 40000]), [0, 900, 40000], []),
         (np.uint8([[255, 255, 255], [200, 0, 0], [0, 0, 200]]), [255, "#c80000", "#0000c8"], []),
@@ -141,3 +144,20 @@ def test_real_data(ordseg, inspect, real_data, name, classes, words):
     assert words in ordseg("inspect", real_data(name))
     assert len(inspect(real_data(name))["classes"]) == classes
     assert trains_unedited(ordseg, real_data(name))
+
+
+def test_an_odd_file_never_turns_the_foreground_into_the_ignore_value(ordseg, inspect, tmp_path):
+    write_folder(tmp_path, 6, values=np.uint8([0, 255, 255]))
+    save(tmp_path / "masks/000.png", np.uint8(rings(0) > 0))
+    assert "two kinds" in ordseg("inspect", tmp_path, fails=True)
+    merged = inspect(tmp_path, "--order", "0", "1+255")
+    assert merged["classes"][1]["pixels"] == sum((rings(k) > 0).sum() for k in range(6))
+
+
+def test_bit_depths_and_palettes_may_differ_between_files(inspect, tmp_path):
+    clean = inspect(write_folder(tmp_path, 6))["classes"]
+    save(tmp_path / "masks/000.png", np.uint16([0, 128 * 257, 65535])[rings(0)])
+    shuffled = Image.fromarray(2 - rings(1))
+    shuffled.putpalette([255] * 3 + [128] * 3 + [0] * 3)
+    save(tmp_path / "masks/001.png", shuffled)
+    assert inspect(tmp_path)["classes"] == clean
