@@ -7,7 +7,7 @@ import torch.distributed
 from lightning import Callback, LightningModule, Trainer
 
 from ordseg.data.batches import Batch
-from ordseg.report.evaluation import Evaluation
+from ordseg.report.evaluation import Evaluation, check_pixel_size
 
 
 class History(Callback):
@@ -35,7 +35,7 @@ class ImageScores(Callback):
     """Scores each test image on its own. Afterwards ``evaluation`` holds the images of all ranks."""
 
     def __init__(self, pixel_size: float = 1.0) -> None:
-        self.pixel_size = pixel_size
+        self.pixel_size = check_pixel_size(pixel_size)
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.evaluation = Evaluation(pl_module.order, self.pixel_size)  # type: ignore[arg-type]

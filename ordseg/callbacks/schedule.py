@@ -1,6 +1,7 @@
 """Spending a budget of epochs, steps or time so that it ends with a finished, validated model."""
 
 import math
+import re
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
@@ -18,6 +19,11 @@ _MAX_WARMUP_STEPS = 200
 _STEPS_BETWEEN_VALIDATIONS = 30
 _FLOOR = 0.01
 _WIND_DOWN = 0.15  # of the steps taken so far
+
+
+def better(score: str) -> str:
+    """``min`` or ``max``: which way a logged score improves."""
+    return "min" if {"loss", "cs", "error"} & set(re.split("[/_]", score)) else "max"
 
 
 class BudgetSchedule(LRScheduler):
@@ -73,12 +79,12 @@ class AnnealThenStop(EarlyStopping):
     """Early stopping that lets the default schedule cool down first, which is where the last Dice comes from.
 
     Args:
-        monitor: The score to watch; higher is better.
+        monitor: The score to watch.
         patience: Validations without a new best before training winds down.
     """
 
     def __init__(self, monitor: str = MONITOR, patience: int = 50) -> None:
-        super().__init__(monitor, patience=patience, mode="max", check_on_train_epoch_end=False)
+        super().__init__(monitor, patience=patience, mode=better(monitor), check_on_train_epoch_end=False)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         stopping, schedule = trainer.should_stop, schedule_of(trainer)

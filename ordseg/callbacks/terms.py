@@ -81,5 +81,5 @@ class CriticalPixels(Regularizer):
         unknown = prediction.target == IGNORE
         labels = most_probable(prediction.log_probs).masked_fill_(unknown, IGNORE)
         target = prediction.target.masked_fill(~forbidden_contacts(labels, prediction.order), IGNORE)
-        total = nll_loss(prediction.log_probs, target, ignore_index=IGNORE, reduction="sum")
+        total = nll_loss(prediction.log_probs, target, ignore_index=IGNORE, reduction="none").sum()
         return total / (~unknown).sum().clamp(min=1)

@@ -43,8 +43,8 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if job.trainer.is_global_zero:
         if scores:
             print(f"\n{format_scores(scores)}")
-        if job.command != "validate" and job.folder.is_dir():
-            print(f"\nFiles in {job.folder}: {', '.join(sorted(path.name for path in job.folder.iterdir()))}")
+        if job.command != "validate" and job.out and job.out.is_dir():
+            print(f"\nFiles in {job.folder}: {', '.join(sorted(path.name for path in job.folder.glob('[!.]*')))}")
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -91,6 +91,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def setup(self, stage: str | None = None) -> None:
         """Read every file once. Anything wrong with them is raised now, all at once."""
+        self._stage = stage or ""
         if not self.splits:
             self._scan()
             self._divide()
@@ -148,9 +149,20 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         held = state_dict["splits"]
-        same_set = self.splits and any(self._facts[k].digest in held for k in self._labelled)
+        if not self.splits:
+            return
+        same_set = 2 * len(held.keys() & {self._facts[k].digest for k in self._labelled}) > len(held)
         if same_set and state_dict["rule"] == asdict(self.split) and held != self.state_dict()["splits"]:
             self._divide(held)
+        scored = {"validate": ["val"], "test": ["test"]}.get(self._stage, ["val", "test"])
+        seen = [
+            (self.pairs[k], s) for s in scored for k in self.splits[s] if held.get(self._facts[k].digest) == "train"
+        ]
+        if seen:
+            leak = f"the checkpoint was trained on {len(seen)} of the images to score, such as {seen[0][0].name}"
+            if same_set and self.split.test != 1 and any(pair.split != split for pair, split in seen):
+                raise OrdsegError(f"{leak}; use the data.split settings of its run's config.yaml")
+            self._warn([leak])
 
     def _read(self, pair: Pair) -> tuple[Sample, int]:
         image, decoded = both(lambda: read_image(pair.image), lambda: self.read_labels(pair) if pair.masks else None)
@@ -171,7 +183,8 @@ class OrdinalDataModule(LightningDataModule, ABC):
         self.pairs = found.pairs + [Pair(str(path), path, {}) for path in extra]
         self._labelled = range(len(found.pairs))
         if not any(self.geometry):
-            known = [pair for pair in found.pairs if pair.split != "test"] or found.pairs
+            likely = assign_splits(found.pairs, [pair.name for pair in found.pairs], self.split)
+            known = [pair for pair, split in zip(found.pairs, likely, strict=True) if split != "test"] or found.pairs
             some = read_all(self.read_labels, [known[k] for k in spread(len(known))], [])
             masks = [decoded.labels for decoded in some]
             self.geometry = choose_geometry(masks, self.order) if masks else self.geometry

@@ -2,43 +2,34 @@
 
 import argparse
 import json
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import yaml
-from lightning import Callback, LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.callbacks import EarlyStopping, ProgressBar, TQDMProgressBar
+from lightning import LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, instantiate_class
-from lightning.pytorch.loggers import TensorBoardLogger
-from lightning.pytorch.plugins import CheckpointIO
 from lightning.pytorch.utilities import rank_zero_info
 
-from ordseg.callbacks import AnnealThenStop, PictureLogger
-from ordseg.callbacks.guards import SeedEachEpoch
-from ordseg.callbacks.recorders import History, ImageScores
-from ordseg.callbacks.schedule import MONITOR, BudgetSchedule, SpaceValidations
-from ordseg.checkpoint import KEY, AtomicCheckpointIO, read_checkpoint
+from ordseg.callbacks.checkpoints import BEST, LAST, BestCheckpoint
+from ordseg.callbacks.recorders import ImageScores
+from ordseg.callbacks.schedule import MONITOR, BudgetSchedule
+from ordseg.checkpoint import read_checkpoint
 from ordseg.errors import OrdsegError
-from ordseg.experiments import folder as run_folder
+from ordseg.experiments.folder import HISTORY, check_no_scores, claimed, read_history
 from ordseg.experiments.parser import Parser
-from ordseg.experiments.stored import StoreConfig, stored_config
-from ordseg.files.configs import import_named
+from ordseg.experiments.stored import stored_config, stored_model
+from ordseg.experiments.trainer import DEFAULTS, trainer_arguments
+from ordseg.files.configs import read_yaml
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
-from ordseg.module.loading import BUILT_IN
-from ordseg.module.state import arguments_for
 from ordseg.report.page import EXAMPLES, METRICS, write_results
 
 DEFAULT_EPOCHS = 100
 
-_TRAINER_DEFAULTS = {
-    "num_sanity_val_steps": 0,
-    "log_every_n_steps": 10,
-    "enable_model_summary": False,
-    "check_val_every_n_epoch": None,
-}
+_Callback = TypeVar("_Callback")
 
 
 class Run(LightningCLI):
@@ -49,6 +40,9 @@ class Run(LightningCLI):
         args: The command line after the command's name.
     """
 
+    out: Path | None
+    plain_config: dict[str, Any]
+
     def __init__(self, command: str, args: list[str], description: str | None = None) -> None:
         self.command = command
         self.fits = command in ("fit", "train")
@@ -56,7 +50,7 @@ class Run(LightningCLI):
             OrdinalSegmenter,
             LightningDataModule,
             save_config_callback=None,
-            trainer_defaults=_TRAINER_DEFAULTS,
+            trainer_defaults=DEFAULTS,
             seed_everything_default=0,
             parser_kwargs={"prog": f"ordseg {command}", "description": description},
             parser_class=Parser,
@@ -69,25 +63,27 @@ class Run(LightningCLI):
 
     def execute(self) -> dict[str, float]:
         """Run the command. Returns the scores of a validation or a test."""
-        start, out = self.config.ckpt_path, self.out
         if not self.fits:
-            return self._validate(start) if self.command == "validate" else self._test(start)
-        if self.command == "train" and out and (out / METRICS).exists():
-            rank_zero_info(f"{out} is already finished.")
-            return dict(json.loads((out / METRICS).read_text("utf-8")))
-        if not (out and (out / run_folder.HISTORY).exists()):
-            resume = out / run_folder.LAST if out and (out / run_folder.LAST).exists() else start
-            self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume, weights_only=True)
-        if self.command == "fit":
-            return {}
-        best = self.folder / run_folder.BEST
-        tested = self._validate if getattr(getattr(self.datamodule, "split", None), "test", 1) == 0 else self._test
-        return tested(best if best.exists() else None)
+            return (self._validate if self.command == "validate" else self._test)(self.config.ckpt_path)
+        with claimed(self.out, self.plain_config, self.trainer.is_global_zero) if self.out else nullcontext():
+            if self.command == "train" and self._has(METRICS):
+                rank_zero_info(f"{self.out} is already finished.")
+                return dict(json.loads((self.folder / METRICS).read_text("utf-8")))
+            if not self._has(HISTORY):
+                resume = self.folder / LAST if self._has(LAST) else self.config.ckpt_path
+                self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume, weights_only=True)
+            if self.command == "fit":
+                best = self._callback(BestCheckpoint)
+                self.out = Path(best.dirpath) if best and best.dirpath and not self.out else self.out
+                return {}
+            has_test = getattr(getattr(self.datamodule, "split", None), "test", 1) > 0
+            return (self._test if has_test else self._validate)(self.folder / BEST if self._has(BEST) else None)
 
     @property
     def folder(self) -> Path:
-        """Where the files go: ``--out``, or else Lightning's numbered folder."""
-        return self.out or Path(self._best.dirpath if self.fits and self._best.dirpath else self._log_dir)
+        """Where the files are: ``--out``, or else Lightning's numbered folder once the run has one."""
+        assert self.out
+        return self.out
 
     # LightningCLI's hooks.
 
@@ -117,16 +113,14 @@ class Run(LightningCLI):
         self._config_name = Path(typed.config[0] or "").stem if typed.config else "run"
         path = typed.ckpt_path if typed.ckpt_path != "null" else None
         checkpoint = read_checkpoint(path) if path else None
-        if checkpoint and not typed.config and not any(arg.split("=")[0] == "--data" for arg in args):
+        configs = [each if each.startswith("{") else read_yaml(Path(each)) for each in typed.config or () if each]
+        names_data = any("data" in each for each in configs) or any(arg.split("=")[0] == "--data" for arg in args)
+        if checkpoint and not names_data:
             args = [f"--config={json.dumps(stored_config(checkpoint, self.fits))}", *args]
         self.config = parser.parse_args(args)
         if self.config.ckpt_path:
-            checkpoint = checkpoint or read_checkpoint(self.config.ckpt_path)
-            name = self.config.model.class_path
-            if name == "ordseg.OrdinalSegmenter" and checkpoint[KEY]["module"] in BUILT_IN:
-                name = checkpoint[KEY]["module"]
-            model = {"class_path": name, "init_args": arguments_for(import_named(name), checkpoint)}
-            self.config = parser.parse_args([f"--config={json.dumps({'model': model})}", *args])
+            model = stored_model(checkpoint or read_checkpoint(self.config.ckpt_path), self.config.model.class_path)
+            self.config = parser.parse_args([f"--config={json.dumps(model)}", *args])
         elif not self.fits:
             raise OrdsegError(f"ordseg {self.command} needs --ckpt_path; without it the network is untrained")
 
@@ -141,10 +135,8 @@ class Run(LightningCLI):
         self.plain_config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
         for name in ("out", "ckpt_path"):
             del self.plain_config[name]
-        if self.out and self.fits:
-            run_folder.check_claim(self.out, self.plain_config)
-        elif self.out and (self.out / METRICS).exists():
-            raise OrdsegError(f"{self.out} already holds a {METRICS}; choose a new --out")
+        if self.out and self.command == "test":
+            check_no_scores(self.out)
 
     def _add_configure_optimizers_method_to_model(self, subcommand: str | None) -> None:
         """As LightningCLI does, but late, since the network is built only when the trainer starts."""
@@ -153,52 +145,36 @@ class Run(LightningCLI):
             self.model.configure_optimizers = partial(_configure, self.model, optimizer, scheduler)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        given = self.config_init.trainer
-        self._best, self._images = (
-            run_folder.BestCheckpoint(self.out, self.config.monitor),
-            ImageScores(self.config.pixel_size),
-        )
-        plugins, callbacks = _as_list(given.plugins), _as_list(given.callbacks)
-        if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
-            plugins.append(AtomicCheckpointIO())
-        optional: list[tuple[type, Callback | None]] = [
-            (PictureLogger, PictureLogger()),
-            (ProgressBar, None if given.enable_progress_bar is False else TQDMProgressBar()),
-            (EarlyStopping, AnnealThenStop() if self.fits and given.limit_val_batches != 0 else None),
-        ]
-        callbacks += [ours for kind, ours in optional if ours and not any(isinstance(each, kind) for each in callbacks)]
-        callbacks.append(self._images)
-        if given.check_val_every_n_epoch is None and type(given.val_check_interval) is not int:
-            kwargs["check_val_every_n_epoch"] = 1
-            callbacks += [SpaceValidations()] if given.val_check_interval is None else []
-        if self.fits and given.enable_checkpointing is not False and not given.fast_dev_run:
-            history, last = History(), run_folder.LastCheckpoint(self.out)
-            record = run_folder.RecordRun(self.plain_config, history, self._best)
-            callbacks += [SeedEachEpoch(self.config.seed_everything), StoreConfig(self.plain_config)]
-            callbacks += [history, record, self._best, last]
-        if self.out and given.logger in (None, True):
-            kwargs["logger"] = TensorBoardLogger(self.out, name="", version="tensorboard", default_hp_metric=False)
-        return super().instantiate_trainer(callbacks=callbacks, plugins=plugins, **kwargs)
+        added = trainer_arguments(self.config_init.trainer, self.plain_config, self.out, self.fits)
+        return super().instantiate_trainer(**added | kwargs)
+
+    def _has(self, name: str) -> bool:
+        return bool(self.out and (self.out / name).exists())
+
+    def _callback(self, kind: type[_Callback]) -> _Callback | None:
+        return next((each for each in self.trainer.callbacks if isinstance(each, kind)), None)  # type: ignore[attr-defined]
 
     def _validate(self, checkpoint: str | Path | None) -> dict[str, float]:
         logged = self.trainer.validate(
             self.model, None, checkpoint, datamodule=self.datamodule, verbose=False, weights_only=True
         )
-        self._log_dir = self.trainer.log_dir or "."
         return {name.removeprefix("val/"): value for name, value in logged[0].items()}
 
     def _test(self, checkpoint: str | Path | None) -> dict[str, float]:
         logged = self.trainer.test(
             self.model, None, checkpoint, datamodule=self.datamodule, verbose=False, weights_only=True
         )
-        self._log_dir = self.trainer.log_dir or "."
-        evaluation = self._images.evaluation
+        self.out = self.out or Path(self.trainer.log_dir or ".")
+        recorder = self._callback(ImageScores)
+        assert recorder
+        evaluation = recorder.evaluation
         scores = {name.removeprefix("test/"): value for name, value in logged[0].items() if name != "test/loss"}
         scores |= evaluation.scores() if evaluation.rows else {}
         if self.trainer.is_global_zero and not self.config.trainer.fast_dev_run:
+            check_no_scores(self.folder)
             with atomic(self.folder / EXAMPLES) as scratch, scratch.open("wb") as file:
                 np.savez_compressed(file, **evaluation.examples())
-            write_results(self.folder, evaluation, scores, run_folder.read_history(self.folder))
+            write_results(self.folder, evaluation, scores, read_history(self.folder))
         return scores
 
 
@@ -207,7 +183,3 @@ def _configure(module: LightningModule, optimizer_config: Any, scheduler_config:
     if not scheduler_config:
         return BudgetSchedule.attach(optimizer, module.trainer)
     return LightningCLI.configure_optimizers(module, optimizer, instantiate_class(optimizer, scheduler_config))
-
-
-def _as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list) else [value]

@@ -14,6 +14,10 @@ import ordseg.callbacks
 import ordseg.data
 from ordseg.checkpoint import KEY
 from ordseg.errors import OrdsegError
+from ordseg.files.configs import import_named
+from ordseg.module import OrdinalSegmenter
+from ordseg.module.loading import BUILT_IN
+from ordseg.module.state import arguments_for, class_path
 
 _TRAINER_KEYS = (
     *("max_epochs", "min_epochs", "max_steps", "min_steps", "max_time", "precision"),
@@ -65,6 +69,16 @@ def stored_config(checkpoint: dict[str, Any], resuming: bool) -> dict[str, Any]:
             "pass the run's config.yaml with --config"
         )
     return kept
+
+
+def stored_model(checkpoint: dict[str, Any], named: str) -> dict[str, Any]:
+    """The model section for the class that the user has ``named``, or for the checkpoint's if it is ours."""
+    if named == class_path(OrdinalSegmenter) and checkpoint[KEY]["module"] in BUILT_IN:
+        named = checkpoint[KEY]["module"]
+    arguments = arguments_for(import_named(named), checkpoint)
+    if strangers := list(_classes(arguments)):  # the parser would build them, even inside arch_kwargs
+        raise OrdsegError(f"the checkpoint's arguments name {strangers[0]}, and ordseg loads no class for a checkpoint")
+    return {"model": {"class_path": named, "init_args": arguments}}
 
 
 def _classes(value: Any) -> Iterator[Any]:

@@ -10,7 +10,8 @@ from ordseg.order import IGNORE
 
 def cross_entropy(log_probs: Tensor, target: Tensor, class_weights: Tensor | None = None) -> Tensor:
     """The weighted mean of ``-log p[true class]`` over the pixels that are not ignored."""
-    total = nll_loss(at_least_float32(log_probs), target, class_weights, ignore_index=IGNORE, reduction="sum")
+    # On CUDA only the unreduced form is deterministic.
+    total = nll_loss(at_least_float32(log_probs), target, class_weights, ignore_index=IGNORE, reduction="none").sum()
     return total / pixel_weights(target, class_weights).sum().clamp(min=1e-12)
 
 

@@ -63,6 +63,10 @@ class Predictor:
             flips: Average over the flips that training used.
         """
         device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError):  # a CPU build of torch asserts
+            raise OrdsegError(f"device={device!r} is not available; choose cpu, or a card such as cuda:0") from None
         paths = [path] if isinstance(path, str | Path) else path
         modules = [load_module(each, module_class, network=deepcopy(network), decode=decode) for each in paths]
         return cls([module.to(device) for module in modules], flips)

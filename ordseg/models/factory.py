@@ -12,6 +12,8 @@ from ordseg.models.running import run_padded
 
 PAPER_UNET = "paper-unet"
 ARCHITECTURES = (*smp.MODEL_ARCHITECTURES_MAPPING, PAPER_UNET)
+POOLING_ARCHITECTURES = ("deeplabv3", "deeplabv3plus", "pan", "pspnet", "upernet")
+"""These normalise globally pooled features, which takes two images."""
 
 # Under a quarter of the weights of smp's own sizes, and a good model much sooner: see docs/performance.md.
 _LEAN_UNET = {"encoder_depth": 4, "decoder_channels": (64, 32, 16, 16)}
@@ -37,7 +39,7 @@ def create_network(
         encoder_weights = encoder_name.startswith("tu-") or ("imagenet" if encoder_weights is True else encoder_weights)
     try:
         if arch == PAPER_UNET:
-            return PaperUNet(in_channels, classes, **kwargs)
+            return _channels_last(PaperUNet(in_channels, classes, **kwargs))
         network = smp.create_model(arch, encoder_name, encoder_weights or None, in_channels, classes, **kwargs)
     except Exception as error:  # smp, timm and the hub client each raise their own types.
         cause = f"{type(error).__name__}: {str(error)[:300]}"
@@ -49,8 +51,14 @@ def create_network(
         raise OrdsegError(f"could not build arch={arch!r} on encoder_name={encoder_name!r} ({cause})") from error
     network.output_stride = network.encoder.output_stride * (2 if arch == "dpt" else 1)  # DPT halves once more
     network.min_side = _PAN_MIN_SIDE if arch == "pan" else 2 * network.output_stride
-    assert isinstance(network, nn.Module)
-    return network
+    return _channels_last(network)
+
+
+def _channels_last(network: Any) -> nn.Module:
+    """Faster on CPUs and GPUs. A user's own network is left alone, since it may call ``view``."""
+    network.memory_format = torch.channels_last
+    converted: nn.Module = network.to(memory_format=torch.channels_last)
+    return converted
 
 
 def freeze_unused(network: nn.Module, in_channels: int) -> None:

@@ -25,7 +25,7 @@ def run_padded(network: nn.Module, images: Tensor) -> Tensor:
     rows, columns = (max((side + stride - 1) // stride * stride, least) for side in (height, width))
     if torch.compiler.is_exporting() or (rows, columns) != (height, width):
         images = pad(images, (0, columns - width, 0, rows - height), mode="replicate")
-    output = network(images.contiguous(memory_format=torch.channels_last))
+    output = network(images.contiguous(memory_format=getattr(network, "memory_format", torch.contiguous_format)))
     logits: Tensor = output[0] if isinstance(output, tuple) else output["out"] if isinstance(output, dict) else output
     if logits.shape[-2:] != images.shape[-2:]:
         logits = interpolate(logits, (rows, columns), mode="bilinear")

@@ -11,7 +11,7 @@ from ordseg.module.weights import ClassWeights
 from ordseg.order import ClassOrder
 
 if TYPE_CHECKING:
-    from ordseg.module.segmenter import OrdinalSegmenter
+    from ordseg.module.base import SegmenterBase
 
 
 @dataclass
@@ -40,7 +40,7 @@ def class_path(kind: type) -> str:
     return f"{'ordseg' if kind.__module__.startswith('ordseg.module') else kind.__module__}.{kind.__qualname__}"
 
 
-def describe(module: "OrdinalSegmenter", checkpoint: dict[str, Any]) -> None:
+def describe(module: "SegmenterBase", checkpoint: dict[str, Any]) -> None:
     """Add our entry, and keep only the arguments that load as plain values."""
     checkpoint[KEY] = checkpoint.get(KEY, {}) | {
         "format": FORMAT_VERSION,
@@ -65,7 +65,7 @@ def arguments_for(kind: type, checkpoint: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def check_same_model(module: "OrdinalSegmenter", entry: dict[str, Any]) -> None:
+def check_same_model(module: "SegmenterBase", entry: dict[str, Any]) -> None:
     """Raise unless ``module`` is what the checkpoint's weights belong to."""
     _check_class(type(module), entry)
     if entry["network"] and not module.given_network:
@@ -90,7 +90,7 @@ def check_same_classes(model: ClassOrder, data: ClassOrder) -> None:
         )
 
 
-def describe_decoding(module: "OrdinalSegmenter") -> str:
+def describe_decoding(module: "SegmenterBase") -> str:
     """Which contacts decoding removes, and which it leaves."""
     order, removed = module.order, module.enforced.forbidden_pairs if module.enforced else ()
     left = [pair for pair in order.forbidden_pairs if pair not in removed]
@@ -104,7 +104,7 @@ def describe_decoding(module: "OrdinalSegmenter") -> str:
     )
 
 
-def _structure(module: "OrdinalSegmenter") -> dict[str, Any]:
+def _structure(module: "SegmenterBase") -> dict[str, Any]:
     options = module.options
     sizes = {k: list(v) if isinstance(v, tuple) else v for k, v in options.arch_kwargs.items() if is_plain(v)}
     network = {"arch": options.arch, "encoder_name": options.encoder_name, "arch_kwargs": sizes}

@@ -56,9 +56,8 @@ class Evaluation:
     """
 
     def __init__(self, order: ClassOrder, pixel_size: float | None = 1.0, pictures: bool = True) -> None:
-        if pixel_size is not None and not pixel_size > 0:
-            raise OrdsegError(f"pixel_size={pixel_size} must be positive")
-        self.order, self.pixel_size, self.keeps_pictures = order, pixel_size, pictures
+        self.order, self.keeps_pictures = order, pictures
+        self.pixel_size = None if pixel_size is None else check_pixel_size(pixel_size)
         self.confusion = np.zeros((len(order),) * 2, dtype=np.int64)
         self.contacts = np.zeros((2, 2, len(order), len(order)), dtype=np.int64)
         """``[predicted or true, axis, a, b]``."""
@@ -148,6 +147,13 @@ class Evaluation:
         self.sample = sorted(self.sample + rows, key=lambda row: zlib.crc32(ascii(row.name).encode()))[:_CANDIDATES]
         names = {row.name for row in self.worst + self.sample}
         self.pictures = {name: self.pictures.get(name) or draw(name) for name in names}
+
+
+def check_pixel_size(pixel_size: float) -> float:
+    """``pixel_size``, if it is a length."""
+    if not (isinstance(pixel_size, int | float) and pixel_size > 0):
+        raise OrdsegError(f"pixel_size={pixel_size!r} must be a positive number")
+    return pixel_size
 
 
 def _mean_of_known(values: NDArray[np.float64]) -> NDArray[np.float64]:

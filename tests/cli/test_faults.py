@@ -11,7 +11,6 @@ from PIL import Image
 from ordseg import OrdinalSegmenter, Predictor
 from ordseg.cli import main
 from ordseg.errors import OrdsegError
-from ordseg.experiments import folder as run_folder
 from tests.helpers import REPOSITORY, photo, rings, start
 
 KILLABLE = ["--model=tests.user_code.SmallSegmenter", "--trainer.max_epochs=12", "--trainer.callbacks+=CSNP"]
@@ -50,8 +49,8 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(ordseg, config, monkeypatch
 
     monkeypatch.setattr(torch, "save", fill_up)
     assert "No space left" in ordseg("train", "--config", config, "--out=run", fails=True)
-    assert [torch.load(f"run/{name}")["global_step"] for name in (run_folder.BEST, run_folder.LAST)] == [3, 3]
-    assert not list(Path("run").glob(".*"))
+    assert [torch.load(f"run/{name}")["global_step"] for name in ("best.ckpt", "last.ckpt")] == [3, 3]
+    assert not list(Path("run").glob("*.part"))
 
 
 def test_a_non_finite_term_is_named_and_never_saved(ordseg, config):
@@ -71,6 +70,7 @@ def test_a_non_finite_term_is_named_and_never_saved(ordseg, config):
         lambda c: c["ordseg"].update(module="planted.Module"),
         lambda c: c["hyper_parameters"].update(_instantiator="planted.run", _class_path="planted.Module"),
         lambda c: c["hyper_parameters"].update(network={"class_path": "planted.Module"}),
+        lambda c: c["hyper_parameters"].update(arch_kwargs={"width": {"class_path": "planted.Module"}}),
         lambda c: c["ordseg"]["config"].update(data={"class_path": "planted.Module"}),
         lambda c: c["ordseg"]["config"].update(optimizer="planted.Module"),
         lambda c: c["ordseg"]["config"]["trainer"].update(callbacks=["planted.Module"], logger="planted.Module"),

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
+from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import CLASSES, finish, read_json, start, tiny_config, write_folder
+from tests.helpers import CLASSES, finish, read_json, start, tiny_config, write_folder, write_yaml
 
 
 def load(path):
@@ -37,7 +38,14 @@ def test_tensorboard_has_each_term_score_and_picture(trained):
 
 
 def test_test_and_validate_work_from_the_checkpoint_alone(ordseg, trained):
-    ordseg("test", "--ckpt_path", trained / "best.ckpt", "--out", "again")
+    ordseg(
+        "test",
+        "--ckpt_path",
+        trained / "best.ckpt",
+        "--config",
+        write_yaml(Path("overlay.yaml"), {"trainer": {"devices": 1}}),
+        "--out=again",
+    )
     assert read_json("again/metrics.json") == read_json(trained / "metrics.json")
     assert "before decoding" in ordseg("validate", "--ckpt_path", trained / "best.ckpt")
 
@@ -113,6 +121,10 @@ def test_the_gaussian_classifier_goes_through_the_same_commands(ordseg, config, 
         (["--model.class_weights=[1, 2]"], "one weight"),
         (["--trainer.callbacks+=CSNP", "--trainer.callbacks.weight=-1"], "weight=-1"),
         (["--trainer.accelerator=quantum"], "quantum"),
+        (["--model.lr=-1"], "must not be negative"),
+        (["--pixel_size=0"], "pixel_size=0"),
+        (["--trainer.strategy=ddp_spawn"], "use ddp"),
+        (["--model.arch=pan", "--model.arch_kwargs={}", "--data.batch_size=1"], "batches of one"),
         (["--lr_scheduler=ConstantLR"], "needs an --optimizer"),
         (["--config=missing.yaml"], "missing.yaml"),
         (["--ckpt_path=missing.ckpt"], "no such checkpoint"),
@@ -127,6 +139,7 @@ def test_a_mistake_gets_a_short_message(ordseg, config, options, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["--data.split.seed=1"], "the checkpoint was trained on"),
         (["--model.head=unimodal"], "conflicts with the checkpoint's 'softmax'"),
         (["--data.classes={background: 0, cell: [128, 255]}"], "the model's classes are [background > ring > core]"),
     ],
@@ -141,12 +154,13 @@ def test_testing_needs_a_checkpoint(ordseg, config):
 
 def test_a_finished_run_is_neither_repeated_nor_overwritten(ordseg, trained):
     shutil.copytree(trained, "run")
-    before = {path: path.read_bytes() for path in Path("run").rglob("*.*")}
+    before = {path: path.read_bytes() for path in Path("run").rglob("[!.]*.*")}
     same = ["train", "--config=run/config.yaml", "--out=run"]
     assert "Dice" in ordseg(*same)
     assert "model.init_args.lr differs" in ordseg(*same, "--model.lr=0.5", fails=True)
+    assert "optimizer differs" in ordseg(*same, "--optimizer=SGD", fails=True)
     assert "already holds" in ordseg("test", "--ckpt_path=run/last.ckpt", "--out=run", fails=True)
-    assert before == {path: path.read_bytes() for path in Path("run").rglob("*.*")}
+    assert before == {path: path.read_bytes() for path in Path("run").rglob("[!.]*.*")}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -170,3 +184,38 @@ def test_the_real_command_prints_its_terms_and_a_progress_bar(config):
         "Files in runs/tiny",
     ):
         assert expected in output
+
+
+def test_a_folder_is_refused_while_it_holds_a_foreign_file_or_a_live_run(ordseg, config):
+    Path("run").mkdir()
+    mine = write_yaml(Path("run/config.yaml"), {"mine": 1})
+    assert "from elsewhere" in ordseg("train", "--config", config, "--out=run", fails=True)
+    mine.unlink()
+    with FileLock("run/.lock"):
+        assert "right now" in ordseg("train", "--config", config, "--out=run", fails=True)
+
+
+def test_a_run_that_saved_nothing_does_not_block_its_correction(ordseg, config):
+    command = ["train", "--config", config, "--out=run"]
+    ordseg(*command, "--trainer.callbacks+=tests.user_code.Explodes", "--trainer.callbacks.after=0", fails=True)
+    assert "Dice" in ordseg(*command)
+
+
+def test_lightnings_early_stopping_and_a_monitor_that_should_fall(ordseg, config):
+    stopping = ["--trainer.callbacks+=EarlyStopping", "--trainer.callbacks.monitor=val/loss"]
+    ordseg(
+        "fit", "--config", config, "--out=run", "--trainer.max_epochs=20", "--monitor=val/mean_step_error", *stopping
+    )
+    best = min(read_json("run/history.json"), key=lambda row: row["val/mean_step_error"])
+    assert load("run/best.ckpt")["global_step"] == best["step"]
+
+
+@pytest.mark.parametrize("command", ["fit", "train"])
+def test_a_fast_dev_run_saves_nothing(ordseg, config, command):
+    ordseg(command, "--config", config, "--trainer.fast_dev_run=true")
+    assert not list(Path().rglob("*.ckpt"))
+
+
+def test_resuming_at_another_size_changes_the_size_to_predict_at(ordseg, trained):
+    ordseg("fit", "--ckpt_path", trained / "last.ckpt", "--trainer.max_epochs=26", "--data.size=16", "--out=run")
+    assert load("run/last.ckpt")["ordseg"]["data"]["size"] == (16, 16)

@@ -111,8 +111,8 @@ def test_a_checkpoint_keeps_its_split_when_files_are_added(tmp_path):
     after.load_state_dict(before.state_dict())
     assert after.file_lists()["test"] == before.file_lists()["test"]
     other_rule = ready(tmp_path, split=SplitRule(seed=1))
-    other_rule.load_state_dict(before.state_dict())
-    assert len(other_rule.file_lists()["test"]) == 8
+    with pytest.raises(OrdsegError, match="the checkpoint was trained on"):
+        other_rule.load_state_dict(before.state_dict())
 
 
 def test_thin_layers_are_cropped_rather_than_shrunk(tmp_path):

@@ -30,7 +30,9 @@ def test_every_kind_of_input_gives_the_same_labels(trained):
         np.testing.assert_array_equal(predictor(other), labels)
 
 
-@pytest.mark.parametrize("geometry", [[], ["--data.size=null", "--data.crop=[32, 32]"]])
+@pytest.mark.parametrize(
+    "geometry", [[], ["--data.size=null", "--data.crop=[32, 32]", "--trainer.precision=bf16-mixed"]]
+)
 def test_predict_then_evaluate_reproduces_the_test_scores(ordseg, config, folder, geometry):
     ordseg("train", "--config", config, "--out=run", *geometry)
     Path("images").mkdir()
