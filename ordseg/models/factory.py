@@ -35,6 +35,8 @@ def create_network(
         kwargs |= _LEAN_UNET
     if arch == "dpt" and "vit" in encoder_name:
         kwargs.setdefault("dynamic_img_size", True)
+    if encoder_name.startswith("tu-swin"):
+        kwargs.setdefault("strict_img_size", False)
     if encoder_weights:
         encoder_weights = encoder_name.startswith("tu-") or ("imagenet" if encoder_weights is True else encoder_weights)
     try:
@@ -56,8 +58,13 @@ def create_network(
 
 def _channels_last(network: Any) -> nn.Module:
     """Faster on CPUs and GPUs. A user's own network is left alone, since it may call ``view``."""
-    network.memory_format = torch.channels_last
-    converted: nn.Module = network.to(memory_format=torch.channels_last)
+    # oneDNN corrupts memory on a strided 1x1 convolution of very few channels in this layout, as in MobileOne.
+    unsafe = any(
+        isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) != layer.stride and layer.in_channels < 16
+        for layer in network.modules()
+    )
+    network.memory_format = torch.contiguous_format if unsafe else torch.channels_last
+    converted: nn.Module = network.to(memory_format=network.memory_format)
     return converted
 
 

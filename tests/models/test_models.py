@@ -76,3 +76,11 @@ def test_a_constant_or_absent_class_gives_no_nan():
     network.fit([(images, labels)])
     assert network(images).log_softmax(dim=1).isfinite().all()
     assert torch.equal(network(images).argmax(dim=1), labels)
+
+
+@pytest.mark.parametrize("encoder", ["mobileone_s0", "mit_b0", "tu-swin_tiny_patch4_window7_224"])
+def test_encoders_with_needs_of_their_own(encoder):
+    module = OrdinalSegmenter(ClassOrder.chain(3), encoder_name=encoder, encoder_weights=None)
+    logits = module(torch.rand(2, 3, 45, 70))
+    logits.sum().backward()
+    assert logits.shape == (2, 3, 45, 70)
