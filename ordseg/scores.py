@@ -1,5 +1,7 @@
 """Counts of pixels and contacts, and every score that follows from them."""
 
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,11 +33,8 @@ def count_confusion(truth: Labels, predicted: Labels, num_classes: int) -> Count
 
 def count_contacts(labels: Labels, num_classes: int) -> Counts:
     """``[axis, a, b]``: how often class b follows a different class a along each axis of one mask."""
-    counts = []
-    for before, after in neighbours(labels.ndim):
-        changes = labels[before] != labels[after]
-        counts.append(_pair_counts(labels[before][changes], labels[after][changes], num_classes))
-    return np.stack(counts)
+    flat = labels.ravel()
+    return np.stack([_pair_counts(flat[first], flat[second], num_classes) for first, second in changes(labels)])
 
 
 def count_interior_contacts(labels: Labels, num_classes: int) -> Counts:
@@ -62,13 +61,27 @@ def honoured_order(order: ClassOrder, borders: Counts) -> ClassOrder:
 def forbidden_pixels(labels: Labels, order: ClassOrder) -> NDArray[np.bool_]:
     """The pixels of one mask on either side of a forbidden contact."""
     forbidden = np.pad(order.cost > 0, (0, IGNORE + 1 - len(order)))
-    marked = np.zeros(labels.shape, dtype=bool)
-    for before, after in neighbours(labels.ndim):
-        hits = labels[before] != labels[after]
-        hits[hits] = forbidden[labels[before][hits], labels[after][hits]]
-        marked[before] |= hits
-        marked[after] |= hits
-    return marked
+    return mark_changes(labels, lambda one, other: forbidden[one, other])
+
+
+def mark_changes(labels: Labels, counts: Callable[[Labels, Labels], NDArray[np.bool_]]) -> NDArray[np.bool_]:
+    """The pixels on either side of each change of label that ``counts``."""
+    flat, marked = labels.ravel(), np.zeros(labels.size, dtype=bool)
+    for first, second in changes(labels):
+        hits = counts(flat[first], flat[second])
+        marked[first[hits]] = marked[second[hits]] = True
+    return marked.reshape(labels.shape)
+
+
+def changes(labels: Labels) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """Per axis, the flat positions of the neighbours whose labels differ."""
+    flat = labels.ravel()
+    for axis, length in enumerate(labels.shape):
+        stride = math.prod(labels.shape[axis + 1 :]) or 1
+        first = np.flatnonzero(flat[:-stride] != flat[stride:])
+        if axis:  # the end of one line is no neighbour of the next one's start
+            first = first[first // stride % length < length - 1]
+        yield first, first + stride
 
 
 def contact_surface(contacts: Counts, order: ClassOrder) -> float:
@@ -109,15 +122,6 @@ def mean_scores(confusion: Counts, order: ClassOrder) -> dict[str, float]:
         "pixel_accuracy": float(confusion.trace() / pixels),
         "mean_step_error": float((confusion * order.distance).sum() / pixels),
     }
-
-
-def neighbours(rank: int) -> list[tuple[tuple[Any, ...], tuple[Any, ...]]]:
-    """Per axis among an array's last ``rank``, the two indices that pair each element with the next."""
-    whole = (slice(None),)
-    return [
-        ((..., slice(None, -1), *whole * later), (..., slice(1, None), *whole * later))
-        for later in reversed(range(rank))
-    ]
 
 
 def runs(values: NDArray[Any]) -> tuple[NDArray[Any], Counts]:

@@ -13,7 +13,7 @@ from ordseg.callbacks.balance import GradientBalance
 from ordseg.errors import OrdsegError
 from ordseg.functional import cross_entropy
 from ordseg.functional.heads import Head
-from ordseg.functional.tables import at_least_float32, check_pixels, check_scores, without_autocast
+from ordseg.functional.tensors import at_least_float32, check_pixels, check_scores, without_autocast
 from ordseg.order import IGNORE, UNLABELLED, ClassOrder
 
 Weight = float | Literal["auto"]

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from ordseg import scores
 from ordseg.errors import OrdsegError
-from ordseg.functional.tables import at_least_float32, tables, tables_for, without_autocast
+from ordseg.functional.tables import tables, tables_for
+from ordseg.functional.tensors import at_least_float32, neighbours, without_autocast
 from ordseg.order import IGNORE, ClassOrder
 
 
@@ -50,7 +51,7 @@ def count_pairs(rows: Tensor, columns: Tensor, num_classes: int) -> Tensor:
 
 def count_contacts(labels: Tensor, num_classes: int) -> Tensor:
     """``[axis, a, b]``: how often class b follows a different class a in a batch of compact labels."""
-    counts = [count_pairs(labels[a], labels[b], num_classes) for a, b in scores.neighbours(labels.ndim - 1)]
+    counts = [count_pairs(labels[a], labels[b], num_classes) for a, b in neighbours(labels.ndim - 1)]
     return torch.stack([count.fill_diagonal_(0) for count in counts])
 
 
@@ -71,7 +72,7 @@ def forbidden_contacts(labels: Tensor, order: ClassOrder) -> Tensor:
     forbidden = torch.nn.functional.pad(tables(order, labels.device).cost > 0, (0, 1, 0, 1))
     labels = labels.long().clamp(max=len(order))
     marked = torch.zeros_like(labels, dtype=torch.bool)
-    for before, after in scores.neighbours(labels.ndim - 1):
+    for before, after in neighbours(labels.ndim - 1):
         hits = forbidden[labels[before], labels[after]]
         marked[before] |= hits
         marked[after] |= hits

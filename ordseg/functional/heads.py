@@ -8,7 +8,8 @@ from torch.nn.functional import logsigmoid, softplus
 
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional.supervised import cross_entropy, pixel_weights
-from ordseg.functional.tables import at_least_float32, tables, without_autocast
+from ordseg.functional.tables import tables
+from ordseg.functional.tensors import at_least_float32, without_autocast
 from ordseg.order import IGNORE, ClassOrder
 
 HeadName = Literal["softmax", "ordinal", "cumulative", "unimodal"]

@@ -15,9 +15,9 @@ from torch import Tensor
 
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional.distance import capped_distance
-from ordseg.functional.tables import at_least_float32, check_pixels, tables_for, without_autocast
+from ordseg.functional.tables import tables_for
+from ordseg.functional.tensors import at_least_float32, check_pixels, neighbours, without_autocast
 from ordseg.order import IGNORE, ClassOrder
-from ordseg.scores import neighbours
 
 CsdtForm = Literal["proximity", "distance"]
 

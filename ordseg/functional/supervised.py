@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from ordseg.functional.tables import at_least_float32
+from ordseg.functional.tensors import at_least_float32
 from ordseg.order import IGNORE
 
 

@@ -7,7 +7,7 @@ from torchmetrics import Metric
 
 from ordseg.errors import OrdsegError
 from ordseg.functional.counts import compact_labels, most_probable
-from ordseg.functional.tables import check_scores
+from ordseg.functional.tensors import check_scores
 from ordseg.order import IGNORE, ClassOrder
 
 

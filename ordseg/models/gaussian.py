@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ordseg.errors import OrdsegError, check_choice
-from ordseg.functional.tables import without_autocast
+from ordseg.functional.tensors import without_autocast
 
 Feature = Literal["all", "grey"] | int
 Prior = Literal["uniform", "estimated"]

@@ -17,7 +17,7 @@ from ordseg.functional import soft_dice_loss
 from ordseg.functional.counts import most_probable
 from ordseg.functional.decoding import make_consistent
 from ordseg.functional.heads import HeadName
-from ordseg.functional.tables import without_autocast
+from ordseg.functional.tensors import without_autocast
 from ordseg.models.running import resize
 from ordseg.module import state
 from ordseg.module.base import SegmenterBase

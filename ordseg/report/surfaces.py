@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordseg.order import IGNORE
-from ordseg.scores import Labels, neighbours
+from ordseg.scores import Labels, mark_changes
 
 SURFACE_MEASURES = ("hd95", "mean_surface_distance")
 
@@ -32,9 +32,5 @@ def surface_distances(truth: Labels, predicted: Labels, num_classes: int) -> NDA
 
 
 def _outline(labels: Labels) -> tuple[NDArray[np.intp], Labels]:
-    marked, valid = np.zeros(labels.shape, dtype=bool), labels != IGNORE
-    for before, after in neighbours(labels.ndim):
-        changes = (labels[before] != labels[after]) & valid[before] & valid[after]
-        marked[before] |= changes
-        marked[after] |= changes
+    marked = mark_changes(labels, lambda one, other: (one != IGNORE) & (other != IGNORE))
     return np.argwhere(marked), labels[marked]
