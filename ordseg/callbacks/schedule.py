@@ -84,7 +84,7 @@ class AnnealThenStop(EarlyStopping):
     """
 
     def __init__(self, monitor: str = MONITOR, patience: int = 50) -> None:
-        super().__init__(monitor, patience=patience, mode=better(monitor), check_on_train_epoch_end=False)
+        super().__init__(monitor, patience=patience, mode=better(monitor), strict=False, check_on_train_epoch_end=False)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         stopping, schedule = trainer.should_stop, schedule_of(trainer)

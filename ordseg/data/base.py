@@ -15,19 +15,19 @@ from torch.utils.data import DataLoader, Sampler
 
 from ordseg.data.augmentation import Augmentation
 from ordseg.data.batches import Batch, BatchDataset
-from ordseg.data.facts import Facts, mean_and_std
+from ordseg.data.catalogue import Catalogue
+from ordseg.data.facts import mean_and_std
 from ordseg.data.sampling import EvaluationBatches, Pick, TrainingBatches
 from ordseg.data.spec import DataSpec
-from ordseg.data.store import Sample, SampleStore
-from ordseg.errors import DataError, OrdsegError
+from ordseg.errors import OrdsegError
 from ordseg.files.codes import Decoded, LabelCodes
 from ordseg.files.geometry import Geometry, Size, choose_geometry, spread
-from ordseg.files.images import PixelFormat, read_image
+from ordseg.files.images import PixelFormat
 from ordseg.files.masks import read_mask
-from ordseg.files.pairing import Found, Pair, list_images
-from ordseg.files.reading import both, check_size, cpu_count, labels_of, read_all, shared_format
+from ordseg.files.pairing import Found, Pair
+from ordseg.files.reading import cpu_count, labels_of, read_all
 from ordseg.files.splits import SPLITS, SplitRule, assign_splits, leaks
-from ordseg.order import UNLABELLED, ClassOrder
+from ordseg.order import ClassOrder
 from ordseg.scores import border_lengths
 
 logger = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         for split in {"fit": ["train", "val", *has_test], "validate": ["val"], "test": ["test"]}.get(stage or "", []):
             if not self.splits[split]:
                 raise OrdsegError(
-                    f"the {split} split is empty, with {len(self._labelled)} images in all; "
+                    f"the {split} split is empty, with {len(self.pairs)} images in all; "
                     f"add images or groups, or mark some as {split} in index.csv"
                 )
 
@@ -110,8 +110,10 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def train_dataloader(self) -> DataLoader[Batch]:
         size, crop = self.geometry
         # An epoch covers each image's area about once.
-        labelled = [k for k in self.splits["train"] for _ in range(self._crops_in(size or self._facts[k].shape))]
-        unlabelled = list(range(len(self._labelled), len(self.pairs)))
+        labelled = [
+            k for k in self.splits["train"] for _ in range(self._crops_in(size or self._catalogue.facts[k].shape))
+        ]
+        unlabelled = list(self._catalogue.unlabelled)
         sampler = TrainingBatches(labelled, unlabelled, self._batch_size, *self._ranks, _seed())
         sampler.set_epoch(self.trainer.current_epoch if self.trainer else 0)
         return self._loader(sampler, labelled + unlabelled, size, crop)
@@ -124,7 +126,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def whole_images(self, split: str, *, distributed: bool = True) -> DataLoader[Batch]:
         """Each image of a split once, unchanged; shared out among the ranks if ``distributed``."""
-        shapes = {k: self._facts[k].shape for k in self.splits[split]}
+        shapes = {k: self._catalogue.facts[k].shape for k in self.splits[split]}
         sampler = EvaluationBatches(shapes, 4 * self._batch_size, *(self._ranks if distributed else (1, 0)))
         return self._loader(sampler, self.splits[split], None, None)
 
@@ -144,19 +146,22 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """The split of each image, so that files added later cannot move one that was trained on."""
-        held = {self._facts[k].digest: split for split, indices in self.splits.items() for k in indices}
+        held = {self._catalogue.digests[k]: split for split, indices in self.splits.items() for k in indices}
         return {"rule": asdict(self.split), "splits": held}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         held = state_dict["splits"]
         if not self.splits:
             return
-        same_set = 2 * len(held.keys() & {self._facts[k].digest for k in self._labelled}) > len(held)
+        same_set = 2 * len(held.keys() & set(self._catalogue.digests)) > len(held)
         if same_set and state_dict["rule"] == asdict(self.split) and held != self.state_dict()["splits"]:
             self._divide(held)
         scored = {"validate": ["val"], "test": ["test"]}.get(self._stage, ["val", "test"])
         seen = [
-            (self.pairs[k], s) for s in scored for k in self.splits[s] if held.get(self._facts[k].digest) == "train"
+            (self.pairs[k], s)
+            for s in scored
+            for k in self.splits[s]
+            if held.get(self._catalogue.digests[k]) == "train"
         ]
         if seen:
             leak = f"the checkpoint was trained on {len(seen)} of the images to score, such as {seen[0][0].name}"
@@ -164,66 +169,35 @@ class OrdinalDataModule(LightningDataModule, ABC):
                 raise OrdsegError(f"{leak}; use the data.split settings of its run's config.yaml")
             self._warn([leak])
 
-    def _read(self, pair: Pair) -> tuple[Sample, int]:
-        image, decoded = both(lambda: read_image(pair.image), lambda: self.read_labels(pair) if pair.masks else None)
-        if decoded is None:
-            return Sample(image, np.full(image.shape[:2], UNLABELLED, dtype=np.uint8)), 0
-        check_size(decoded.labels.shape, image.shape, next(iter(pair.masks.values())), pair.image)
-        return Sample(image, decoded.labels), decoded.strays
-
-    def _sample(self, index: int) -> Sample:
-        return self._read(self.pairs[index])[0]
-
     def _scan(self) -> None:
         found = self.find_pairs()
-        problems = list(found.problems)
-        extra = list_images(Path(self.unlabelled)) if self.unlabelled else []
-        if not (found.pairs or problems) or (self.unlabelled and not extra):
-            raise OrdsegError(f"{self.unlabelled if found.pairs else 'the data set'} holds no images")
-        self.pairs = found.pairs + [Pair(str(path), path, {}) for path in extra]
-        self._labelled = range(len(found.pairs))
         if not any(self.geometry):
             likely = assign_splits(found.pairs, [pair.name for pair in found.pairs], self.split)
             known = [pair for pair, split in zip(found.pairs, likely, strict=True) if split != "test"] or found.pairs
-            some = read_all(self.read_labels, [known[k] for k in spread(len(known))], [])
-            masks = [decoded.labels for decoded in some]
+            # What is wrong with these masks is reported below, with all the rest.
+            masks = [each.labels for each in read_all(self.read_labels, [known[k] for k in spread(len(known))], [])]
             self.geometry = choose_geometry(masks, self.order) if masks else self.geometry
-        self._store = SampleStore(self._sample, self.cache_gb * 2**30)
-
-        def scan(index: int) -> Facts:
-            sample, strays = self._read(self.pairs[index])
-            if self.pairs[index].split != "test":
-                size = None if self.pairs[index].split == "val" else self.geometry.size
-                self._store.keep(index, size, sample.resized(size))
-            return Facts.of(sample, len(self.order), strays)
-
-        self._facts = list(read_all(scan, range(len(self.pairs)), problems, "Reading"))
-        if not problems:
-            self._pixels = shared_format(self.pairs, [each.pixels for each in self._facts], problems)
-        if problems:
-            raise DataError(problems)
-        if strays := [each.strays for each in self._facts if each.strays]:
-            found.notes.append(f"{sum(strays):,} pixels of unclear class in {len(strays)} masks are ignored")
-        self._warn(found.notes)
+        self._catalogue = Catalogue(
+            found, self.unlabelled, self.read_labels, len(self.order), self.geometry.size, self.cache_gb * 2**30
+        )
+        self.pairs = found.pairs
+        self._warn(self._catalogue.notes)
 
     def _divide(self, remembered: dict[str, str] | None = None) -> None:
-        pairs, digests = self.pairs[: len(self._labelled)], [self._facts[k].digest for k in self._labelled]
-        chosen = assign_splits(pairs, digests, self.split, remembered)
-        self.splits = {split: [k for k in self._labelled if chosen[k] == split] for split in SPLITS}
-        held_out = {digests[k] for k in self.splits["val"] + self.splits["test"]}
-        if seen := [
-            p.image for p, each in zip(self.pairs, self._facts, strict=True) if not p.masks and each.digest in held_out
-        ]:
-            raise DataError(
-                f"{path}: it is also a validation or test image; take it out of `unlabelled`" for path in seen
-            )
-        self._warn(leaks(pairs, digests, chosen))
-        self._cache(chosen)
+        """Make the splits, and work out the spec from the training images alone."""
+        catalogue = self._catalogue
+        digests = catalogue.digests[: len(self.pairs)]
+        chosen = assign_splits(self.pairs, digests, self.split, remembered)
+        catalogue.settle(chosen)
+        self.splits = {split: [k for k in catalogue.labelled if chosen[k] == split] for split in SPLITS}
+        self._warn(leaks(self.pairs, digests, chosen))
 
-        train = [self._facts[k] for k in self.splits["train"] or self._labelled]
+        train = [catalogue.facts[k] for k in self.splits["train"] or catalogue.labelled]
         contacts = np.sum([each.contacts for each in train], axis=0)
-        if same_type := [each.pixels for each in train if each.pixels.dtype == self._pixels.dtype]:
-            self._pixels = replace(PixelFormat.shared_by(same_type), channels=self._pixels.channels)
+        same_type = [each.pixels for each in train if each.pixels.dtype == catalogue.pixels.dtype]
+        self._pixels = replace(
+            PixelFormat.shared_by(same_type or [catalogue.pixels]), channels=catalogue.pixels.channels
+        )
         self._augment = self.augment.fitted_to(contacts)
         self.spec = DataSpec(
             self.order,
@@ -236,18 +210,6 @@ class OrdinalDataModule(LightningDataModule, ABC):
             borders=tuple(map(tuple, border_lengths(contacts).tolist())),
         )
         rank_zero_info(f"Images: {', '.join(f'{len(self.splits[split])} {split}' for split in SPLITS)}")
-
-    def _cache(self, chosen: list[str | None]) -> None:
-        """Swap what the scan kept for what each image's split needs, now that it is known."""
-        needed = {"train": self.geometry.size, "val": None}
-        missing = []
-        for k, split in enumerate(chosen):
-            for size in {None, self.geometry.size} - ({needed[split]} if split in needed else set()):
-                self._store.drop(k, size)
-            if split in needed and split != (self.pairs[k].split or "train"):
-                missing.append((k, needed[split]))
-        for (k, size), sample in zip(missing, read_all(lambda key: self._store.get(*key), missing, []), strict=True):
-            self._store.keep(k, size, sample)
 
     def _warn(self, notes: list[str]) -> None:
         for note in notes if self._ranks[1] == 0 else ():
@@ -274,10 +236,12 @@ class OrdinalDataModule(LightningDataModule, ABC):
         workers = self.num_workers
         if workers is None:
             share = cpu_count() // (self.trainer.num_devices if self.trainer else 1)
-            few = sum(math.prod(self._facts[k].shape) for k in set(indices)) < 2**26
-            workers = 0 if self._store.holds(indices, size) or few else max(1, min(8, share - 1))
+            few = sum(math.prod(self._catalogue.facts[k].shape) for k in set(indices)) < 2**26
+            workers = 0 if self._catalogue.store.holds(indices, size) or few else max(1, min(8, share - 1))
         return DataLoader(
-            BatchDataset(self._store, [pair.name for pair in self.pairs], self._pixels, size, crop),
+            BatchDataset(
+                self._catalogue.store, [pair.name for pair in self._catalogue.pairs], self._pixels, size, crop
+            ),
             batch_size=None,
             sampler=sampler,
             num_workers=workers,

@@ -14,15 +14,15 @@ from ordseg.files.configs import read_yaml
 _MOST_LINES = 6
 # Of a union's many complaints, those that only say "not that type" explain nothing.
 _BOILERPLATE = re.compile(
-    r"\s*(Errors:|Subtypes:|Given value type|Does not validate|Subclass types|- Expected a |- Not a valid subclass"
-    r"|- a class path|- a dict with)"
+    r"[\s-]*(Errors:|Subtypes:|Given value type|Given value: \[?N[a-zA-Z]+\(|Does not validate|Subclass types|Expected a <"
+    r"|Not a valid subclass|a class path|a dict with)"
 )
 
 
 def shortened(message: str) -> str:
     """The lines of a jsonargparse error that say what is wrong."""
     useful = [line[:240] for line in message.splitlines() if line.strip() and not _BOILERPLATE.match(line)]
-    return "\n".join(useful[:_MOST_LINES]) or message
+    return re.sub(r'Parser key "(.*)":', r"\1 is not valid:", "\n".join(useful[:_MOST_LINES])) or message
 
 
 class Parser(LightningArgumentParser):
