@@ -5,6 +5,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 from pathlib import Path
 
+import lightning  # noqa: F401  (now, or its log handler would keep one test's captured stream)
 import pytest
 from hypothesis import HealthCheck, settings
 

@@ -14,8 +14,8 @@ from ordseg.files.configs import read_yaml
 _MOST_LINES = 6
 # Of a union's many complaints, those that only say "not that type" explain nothing.
 _BOILERPLATE = re.compile(
-    r"[\s-]*(Errors:|Subtypes:|Given value type|Given value: \[?N[a-zA-Z]+\(|Does not validate|Subclass types|Expected a <"
-    r"|Not a valid subclass|a class path|a dict with)"
+    r"[\s-]*(Errors:|Subtypes:|Given value type|Given value: \[?N[a-zA-Z]+\(|Does not validate|Subclass types"
+    r"|Expected a <|Not a valid subclass|a class path|a dict with)"
 )
 
 
