@@ -1,7 +1,7 @@
 """Loss terms as callbacks. Lightning's hooks cannot return a loss, so the training step asks for them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -10,6 +10,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from ordseg.callbacks.balance import GradientBalance
+from ordseg.data.spec import DataSpec
 from ordseg.errors import OrdsegError
 from ordseg.functional import cross_entropy
 from ordseg.functional.heads import Head
@@ -55,12 +56,19 @@ class Prediction:
         """``(N, K, *spatial)`` probabilities."""
         return self.log_probs.exp()
 
+    def under(self, order: ClassOrder) -> Self:
+        """The same tensors with another order."""
+        other = replace(self, order=order)
+        vars(other)["probs"] = self.probs
+        return other
+
 
 class Regularizer(Callback, ABC):
     """Adds ``weight * term`` to the training loss. Override :meth:`term` to write your own.
 
     Args:
-        weight: A number, or ``auto`` to keep the term's gradient at a fixed share of the base loss's.
+        weight: A number, or ``auto`` to keep the term's gradient at a fixed share of the base loss's. With
+            ``auto``, contacts that the training masks really have are allowed, so that no band is painted.
         warmup_steps: The weight grows from 0 to its full value over this many optimizer steps.
         share: That share, for ``weight="auto"``.
     """
@@ -122,10 +130,14 @@ def regularized(module: LightningModule, prediction: Prediction, base: dict[str,
     terms: dict[str, Tensor] = dict(base)
     weights: dict[str, Tensor | float] = {}
     trainer = module._trainer
-    for regularizer in regularizers_of(trainer) if trainer else ():
+    regularizers = regularizers_of(trainer) if trainer else []
+    spec = getattr(getattr(trainer, "datamodule", None), "spec", None)
+    counted = regularizers and isinstance(spec, DataSpec) and spec.order == prediction.order and spec.honoured
+    lenient = prediction.under(counted) if counted else prediction
+    for regularizer in regularizers:
         name = regularizer.name + (f"_{len(terms)}" if regularizer.name in terms else "")
         with without_autocast(prediction.logits):
-            terms[name] = regularizer.term(prediction)
+            terms[name] = regularizer.term(lenient if regularizer.weight == "auto" else prediction)
         weights[name] = regularizer.current_weight(module.trainer, terms[name], base_loss, prediction.logits)
         total = total + weights[name] * terms[name]
     terms["loss"] = total

@@ -31,7 +31,16 @@ class O2(Regularizer):
 
 
 class CSNP(Regularizer):
-    """Punishes neighbouring pixels for likely being a forbidden pair. Needs no labels."""
+    """Punishes neighbouring pixels for likely being a forbidden pair. Needs no labels.
+
+    Args:
+        weight: A number, or ``auto``.
+        share: For ``auto``. At the 0.1 of the other terms it removes few contacts.
+        kwargs: The other options of :class:`Regularizer`.
+    """
+
+    def __init__(self, weight: Weight = "auto", share: float = 0.5, **kwargs: Any) -> None:
+        super().__init__(weight=weight, share=share, **kwargs)
 
     def term(self, prediction: Prediction) -> Tensor:
         return csnp_loss(prediction.probs, prediction.order, valid=prediction.valid)

@@ -1,6 +1,7 @@
 """What a model has to remember about its training data."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -45,7 +46,7 @@ class DataSpec:
         """For batches that the user prepares: no resizing and no standardisation."""
         return cls(order, LabelCodes.parse(range(len(order))), (0.0,) * channels, (1.0,) * channels)
 
-    @property
+    @cached_property
     def honoured(self) -> ClassOrder | None:
         """The order with only the prohibitions that the training masks honour; None if none were counted."""
         return None if self.borders is None else honoured_order(self.order, np.array(self.borders))

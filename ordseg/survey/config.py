@@ -7,13 +7,16 @@ from typing import Any
 from ordseg.survey.scan import Survey
 from ordseg.survey.summary import upright_augmentation
 
+# The winner of configs/studies/methods.yaml; decoding then removes the forbidden contacts.
 RECIPE = """\
+model:
+  dice_weight: 1  # soft Dice beside cross-entropy
 trainer:
   max_steps: 2000  # or max_epochs, or max_time: "00:00:05:00"; the schedule fits whichever ends first
 """
 REGULARIZER = """\
-  callbacks:
-    - class_path: ordseg.callbacks.CSNP  # its weight is found during training
+  # For fewer forbidden contacts before decoding too:
+  # callbacks: [ordseg.callbacks.CSNP]
 """
 
 

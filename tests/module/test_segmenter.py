@@ -108,6 +108,14 @@ def test_auto_never_paints_a_band_that_the_truth_lacks(tmp_path):
     assert not forbidden_pixels(labels["consistent"], module.order).any()
 
 
+def test_only_a_fixed_weight_punishes_a_contact_that_the_truth_has(tmp_path):
+    logged = fit(
+        SmallSegmenter(), write_folder(tmp_path, labels=occluded), callbacks=[CSNP(), CSDT(1, threshold=0.2)]
+    ).callback_metrics
+    assert logged["train/csnp"] == logged["weight/csnp"] == 0
+    assert logged["train/csdt"] > 0
+
+
 def test_stray_contacts_and_a_faulty_edge_do_not_lift_a_prohibition(tmp_path):
     def sloppy(seed):
         labels = rings(seed)
