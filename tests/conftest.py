@@ -7,6 +7,7 @@ from pathlib import Path
 
 import lightning  # noqa: F401  (now, or its log handler would keep one test's captured stream)
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 from ordseg.cli import main
@@ -20,7 +21,8 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """Each test has its own working folder, and no seed from the one before."""
+    """Each test has its own working folder, and the same random numbers every time."""
+    torch.manual_seed(0)
     monkeypatch.chdir(tmp_path)
     for name in ("PL_GLOBAL_SEED", "PL_SEED_WORKERS", "ORDSEG_TRACEBACK"):
         monkeypatch.delenv(name, raising=False)
