@@ -38,10 +38,10 @@ def of_checkpoint(name, root, checkpoint, device):
 
 
 def rows(device):
-    for name, term in [*((name, "") for name in CHAINS), ("axon-sem", "CSNP")]:
+    for name in CHAINS:
         if root := real_data(name):
             with TemporaryDirectory() as out:
-                fit(name, root, out, device, "--trainer.max_steps=300", f"--trainer.callbacks=[{term}]")
-                yield of_checkpoint(f"{name}{term and ' with '}{term}", root, Path(out, "best.ckpt"), device)
+                fit(name, root, out, device, "--trainer.max_steps=300", "--trainer.callbacks=[]")
+                yield of_checkpoint(name, root, Path(out, "best.ckpt"), device)
     _, peak, (taken,) = process(NOISE)
     yield Row("Decoding pure noise", "1024x1024, K = 10", duration(float(taken)), "", "", megabytes(peak))

@@ -9,14 +9,12 @@ data_sets:
 methods:
   CE: {}
   CSNP: {regularizers: [CSNP]}
-  CSNP, share 0.1: {regularizers: [{class_path: CSNP, init_args: {share: 0.1}}]}
   CSDT: {regularizers: [CSDT]}
   O2: {regularizers: [O2]}
   critical pixels: {regularizers: [CriticalPixels]}
   CSDT distance: {regularizers: [{class_path: CSDT, init_args: {form: distance}}]}
   soft Dice: {config: {model: {dice_weight: 1}}}
-  soft Dice + CSNP: {config: {model: {dice_weight: 1}}, regularizers: [CSNP], only: &chains [wbc, axon-sem, f3-seismic]}
-  soft Dice + CSDT: {config: {model: {dice_weight: 1}}, regularizers: [CSDT], only: *chains}
+  soft Dice + CSDT: {config: {model: {dice_weight: 1}}, regularizers: [CSDT], only: &chains [wbc, axon-sem, f3-seismic]}
   ordinal: {config: {model: {head: ordinal}}}
   cumulative: {config: {model: {head: cumulative}}}
   unimodal: {config: {model: {head: unimodal}}, only: *chains}

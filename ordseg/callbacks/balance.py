@@ -19,7 +19,9 @@ class GradientBalance:
     def __init__(self) -> None:
         self._norms: Tensor | None = None
 
-    def weight(self, trainer: Trainer, term: Tensor, base_loss: Tensor, logits: Tensor, share: float) -> Tensor:
+    def weight(
+        self, trainer: Trainer, term: Tensor, base_loss: Tensor, logits: Tensor, share: float, cap: float
+    ) -> Tensor:
         """The weight, equal on all ranks. It is 0 until the term has had a gradient."""
         due = self._norms is None or trainer.global_step < _INTERVAL or trainer.global_step % _INTERVAL == 0
         if due and trainer.training and logits.requires_grad:
@@ -33,7 +35,7 @@ class GradientBalance:
             return logits.new_zeros(())
         self._norms = self._norms.to(logits.device)
         base, own = self._norms
-        return torch.where(own > 0, (share * base / own).clamp(max=MAX_WEIGHT), 0)
+        return torch.where(own > 0, (share * base / own).clamp(max=cap), 0)
 
     def state_dict(self) -> dict[str, Any]:
         """The running means."""

@@ -9,7 +9,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from ordseg.callbacks.balance import GradientBalance
+from ordseg.callbacks.balance import MAX_WEIGHT, GradientBalance
 from ordseg.data.spec import DataSpec
 from ordseg.errors import OrdsegError
 from ordseg.functional import cross_entropy
@@ -71,14 +71,18 @@ class Regularizer(Callback, ABC):
             ``auto``, contacts that the training masks really have are allowed, so that no band is painted.
         warmup_steps: The weight grows from 0 to its full value over this many optimizer steps.
         share: That share, for ``weight="auto"``.
+        max_weight: The cap on an automatic weight, which otherwise grows as the term is satisfied.
     """
 
-    def __init__(self, weight: Weight = "auto", warmup_steps: int = 0, share: float = 0.1) -> None:
+    def __init__(
+        self, weight: Weight = "auto", warmup_steps: int = 0, share: float = 0.1, max_weight: float = MAX_WEIGHT
+    ) -> None:
         if weight != "auto" and (isinstance(weight, str) or not weight >= 0):
             raise OrdsegError(f"weight={weight!r} must be 'auto' or a number of at least 0")
-        if warmup_steps < 0 or share <= 0:
-            raise OrdsegError(f"warmup_steps={warmup_steps} must not be negative, and share={share} must be positive")
+        if warmup_steps < 0 or min(share, max_weight) <= 0:
+            raise OrdsegError("warmup_steps must not be negative, and share and max_weight must be positive")
         self.weight, self.warmup_steps, self.share = weight, warmup_steps, share
+        self.max_weight = max_weight
         self._balance = GradientBalance()
 
     @abstractmethod
@@ -95,7 +99,7 @@ class Regularizer(Callback, ABC):
         ramp = min(1, trainer.global_step / self.warmup_steps) if self.warmup_steps else 1
         if self.weight != "auto":
             return ramp * self.weight
-        return ramp * self._balance.weight(trainer, term, base_loss, logits, self.share)
+        return ramp * self._balance.weight(trainer, term, base_loss, logits, self.share, self.max_weight)
 
     def __repr__(self) -> str:
         plain = {k: v for k, v in vars(self).items() if k[0] != "_" and isinstance(v, str | int | float)}

@@ -36,11 +36,12 @@ class CSNP(Regularizer):
     Args:
         weight: A number, or ``auto``.
         share: For ``auto``. At the 0.1 of the other terms it removes few contacts.
+        max_weight: For ``auto``. Far larger weights keep the network from drawing any border at all.
         kwargs: The other options of :class:`Regularizer`.
     """
 
-    def __init__(self, weight: Weight = "auto", share: float = 0.5, **kwargs: Any) -> None:
-        super().__init__(weight=weight, share=share, **kwargs)
+    def __init__(self, weight: Weight = "auto", share: float = 0.5, max_weight: float = 10, **kwargs: Any) -> None:
+        super().__init__(weight=weight, share=share, max_weight=max_weight, **kwargs)
 
     def term(self, prediction: Prediction) -> Tensor:
         return csnp_loss(prediction.probs, prediction.order, valid=prediction.valid)

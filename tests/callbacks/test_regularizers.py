@@ -61,7 +61,7 @@ def test_auto_keeps_the_gradient_at_its_share():
         torch.autograd.grad(f(logits), logits)[0].norm()
         for f in (lambda z: cross_entropy(z, TARGET), lambda z: csnp_loss(z.softmax(dim=1)))
     )
-    weight = fit(Foreign(), [CSNP(share=0.3)]).callback_metrics["weight/csnp"]
+    weight = fit(Foreign(), [CSNP(share=0.3, max_weight=1e4)]).callback_metrics["weight/csnp"]
     assert weight == pytest.approx(float(0.3 * base / term), rel=1e-4)
 
 
@@ -72,6 +72,10 @@ def test_auto_is_finite_for_a_term_with_little_or_no_gradient(scale, expected):
             return scale * prediction.probs[:, 0].mean()
 
     assert fit(Foreign(), [Faint()]).callback_metrics["weight/faint"] == expected
+
+
+def test_csnp_has_a_low_cap_of_its_own():
+    assert fit(Foreign(), [CSNP(share=100)]).callback_metrics["weight/csnp"] == 10
 
 
 def test_auto_survives_a_resume(tmp_path):
