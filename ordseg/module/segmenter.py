@@ -124,7 +124,7 @@ class OrdinalSegmenter(SegmenterBase):
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
         images = batch["image"]
-        logits = resize(self(resize(images, self._training_size())), images.shape[-2:])
+        logits = resize(self(resize(images, self.reduced_size)), images.shape[-2:])
         prediction = Prediction.of(logits, batch["mask"], self.head)
         terms = regularized(self, prediction, self.base_losses(prediction))
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
@@ -147,13 +147,15 @@ class OrdinalSegmenter(SegmenterBase):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
-    def _training_size(self) -> list[int] | None:
-        """The reduced size at this point of the budget. Masks are never reduced, so no thin layer is lost."""
+    @property
+    def reduced_size(self) -> list[int] | None:
+        """The size at this point of the budget, if not the full one. Masks are never reduced."""
         schedule = self._trainer and schedule_of(self.trainer)
         if not schedule or not self.spec.size or self.spec.crop or (stage := int(3 * schedule.progress)) >= 2:
             return None
         scale = self.options.start_scale + (1 - self.options.start_scale) * stage / 2
-        return [min(side, max(64, math.ceil(side * scale / 16) * 16)) for side in self.spec.size]
+        size = [min(side, max(64, math.ceil(side * scale / 16) * 16)) for side in self.spec.size]
+        return None if size == list(self.spec.size) else size
 
     def _evaluate(self, batch: Batch, decode: bool) -> dict[str, Tensor]:
         prediction = Prediction.of(self.predict_logits(batch["image"]), batch["mask"], self.head)

@@ -23,11 +23,11 @@ class Watch(Callback):
         self.validated.append(trainer.global_step)
 
 
-def fit(folder, lr=1.0e-2, callbacks=(), **limits):
+def fit(folder, lr=1.0e-2, callbacks=(), size=16, **limits):
     watch = Watch()
     trainer = Trainer(callbacks=[watch, *callbacks], num_sanity_val_steps=0, accelerator="cpu", **QUIET, **limits)
     trainer.fit(
-        OrdinalSegmenter(network=SmallNetwork(), lr=lr), FolderDataModule(folder, CLASSES, size=16, batch_size=2)
+        OrdinalSegmenter(network=SmallNetwork(), lr=lr), FolderDataModule(folder, CLASSES, size=size, batch_size=2)
     )
     return watch
 
@@ -56,3 +56,7 @@ def test_early_stopping_anneals_before_it_stops(folder):
     assert 55 < len(watch.rates) < 70
     assert watch.rates[-1] < max(watch.rates) / 10
     assert watch.validated[-1] == len(watch.rates)
+
+
+def test_early_stopping_waits_until_the_images_have_their_full_size(folder):
+    assert len(fit(folder, lr=1e-12, callbacks=[AnnealThenStop(patience=1)], size=128, max_epochs=12).rates) > 40
