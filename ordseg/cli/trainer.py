@@ -44,7 +44,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
         if scores:
             print(f"\n{format_scores(scores)}")
         if job.command != "validate" and job.out and job.out.is_dir():
-            print(f"\nFiles in {job.folder}: {', '.join(sorted(path.name for path in job.folder.glob('[!.]*')))}")
+            print(f"\nFiles in {job.out}: {', '.join(sorted(path.name for path in job.out.glob('[!.]*')))}")
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -156,18 +156,20 @@ class OrdinalDataModule(LightningDataModule, ABC):
         same_set = 2 * len(held.keys() & set(self._catalogue.digests)) > len(held)
         if same_set and state_dict["rule"] == asdict(self.split) and held != self.state_dict()["splits"]:
             self._divide(held)
+        self._check_unseen({digest for digest, split in held.items() if split == "train"}, same_set)
+
+    def _check_unseen(self, trained_on: set[str], same_set: bool) -> None:
+        """Refuse to score training images, unless the user's own split or ``test: 1`` asks for just that."""
         scored = {"validate": ["val"], "test": ["test"]}.get(self._stage, ["val", "test"])
-        seen = [
-            (self.pairs[k], s)
-            for s in scored
-            for k in self.splits[s]
-            if held.get(self._catalogue.digests[k]) == "train"
-        ]
-        if seen:
-            leak = f"the checkpoint was trained on {len(seen)} of the images to score, such as {seen[0][0].name}"
-            if same_set and self.split.test != 1 and any(pair.split != split for pair, split in seen):
-                raise OrdsegError(f"{leak}; use the data.split settings of its run's config.yaml")
-            self._warn([leak])
+        digests = self._catalogue.digests
+        seen = [(self.pairs[k], split) for split in scored for k in self.splits[split] if digests[k] in trained_on]
+        if not seen:
+            return
+        leak = f"the checkpoint was trained on {len(seen)} of the images to score, such as {seen[0][0].name}"
+        asked_for = self.split.test == 1 or all(pair.split == split for pair, split in seen)
+        if same_set and not asked_for:
+            raise OrdsegError(f"{leak}; use the data.split settings of its run's config.yaml")
+        self._warn([leak])
 
     def _scan(self) -> None:
         found = self.find_pairs()

@@ -41,6 +41,7 @@ class Run(LightningCLI):
     """
 
     out: Path | None
+    """Where the files are: ``--out``, or else Lightning's numbered folder once the run has one."""
     plain_config: dict[str, Any]
 
     def __init__(self, command: str, args: list[str], description: str | None = None) -> None:
@@ -66,24 +67,18 @@ class Run(LightningCLI):
         if not self.fits:
             return (self._validate if self.command == "validate" else self._test)(self.config.ckpt_path)
         with claimed(self.out, self.plain_config, self.trainer.is_global_zero) if self.out else nullcontext():
-            if self.command == "train" and self._has(METRICS):
+            if self.command == "train" and (metrics := self._file(METRICS)):
                 rank_zero_info(f"{self.out} is already finished.")
-                return dict(json.loads((self.folder / METRICS).read_text("utf-8")))
-            if not self._has(HISTORY):
-                resume = self.folder / LAST if self._has(LAST) else self.config.ckpt_path
+                return dict(json.loads(metrics.read_text("utf-8")))
+            if not self._file(HISTORY):
+                resume = self._file(LAST) or self.config.ckpt_path
                 self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume, weights_only=True)
             if self.command == "fit":
                 best = self._callback(BestCheckpoint)
                 self.out = Path(best.dirpath) if best and best.dirpath and not self.out else self.out
                 return {}
             has_test = getattr(getattr(self.datamodule, "split", None), "test", 1) > 0
-            return (self._test if has_test else self._validate)(self.folder / BEST if self._has(BEST) else None)
-
-    @property
-    def folder(self) -> Path:
-        """Where the files are: ``--out``, or else Lightning's numbered folder once the run has one."""
-        assert self.out
-        return self.out
+            return (self._test if has_test else self._validate)(self._file(BEST))
 
     # LightningCLI's hooks.
 
@@ -148,8 +143,9 @@ class Run(LightningCLI):
         added = trainer_arguments(self.config_init.trainer, self.plain_config, self.out, self.fits)
         return super().instantiate_trainer(**added | kwargs)
 
-    def _has(self, name: str) -> bool:
-        return bool(self.out and (self.out / name).exists())
+    def _file(self, name: str) -> Path | None:
+        """A file in the run's folder, if it is there yet."""
+        return self.out / name if self.out and (self.out / name).exists() else None
 
     def _callback(self, kind: type[_Callback]) -> _Callback | None:
         return next((each for each in self.trainer.callbacks if isinstance(each, kind)), None)  # type: ignore[attr-defined]
@@ -171,10 +167,10 @@ class Run(LightningCLI):
         scores = {name.removeprefix("test/"): value for name, value in logged[0].items() if name != "test/loss"}
         scores |= evaluation.scores() if evaluation.rows else {}
         if self.trainer.is_global_zero and not self.config.trainer.fast_dev_run:
-            check_no_scores(self.folder)
-            with atomic(self.folder / EXAMPLES) as scratch, scratch.open("wb") as file:
+            check_no_scores(self.out)
+            with atomic(self.out / EXAMPLES) as scratch, scratch.open("wb") as file:
                 np.savez_compressed(file, **evaluation.examples())
-            write_results(self.folder, evaluation, scores, read_history(self.folder))
+            write_results(self.out, evaluation, scores, read_history(self.out))
         return scores
 
 
