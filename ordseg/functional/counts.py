@@ -17,8 +17,8 @@ def most_probable(values: Tensor) -> Tensor:
     # A CPU vectorises none of argmax, and all of these, as long as the comparison stays in floats.
     best, *others = values.detach().unbind(dim=1)
     best, labels, wins = best.clone(), torch.zeros_like(best), torch.empty_like(best)
-    for label, other in enumerate(others, start=1):
-        labels.clamp_(min=torch.gt(other, best, out=wins).mul_(label))
+    for label, other in zip(torch.arange(1, len(others) + 1, dtype=best.dtype), others, strict=True):
+        labels.lerp_(label, torch.gt(other, best, out=wins))
         best.clamp_(min=other)
     return labels.byte()
 

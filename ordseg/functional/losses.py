@@ -8,7 +8,7 @@ All three compute in float32 (or float64, if given) under any autocast, never wa
 0 with zero gradient when there is nothing to count.
 """
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -48,14 +48,12 @@ def o2_loss(
     tables = tables_for(probs, order)
     check_pixels("target", target, probs)
     with without_autocast(probs):
-        p = at_least_float32(probs).flatten(2)
+        p = at_least_float32(probs)
         incidence = tables.incidence.to(p.dtype)
         slopes = _per_pixel_slopes(tables.slopes.to(p.dtype), target, ignore_index)
-        shortfall = (_mix(incidence, p.detach()).mul_(slopes).neg_().add_(margin)).relu_()
-        active = shortfall.sign_().mul_(slopes)
+        active = _mix(incidence, p.detach()).mul_(slopes).lt_(margin).mul_(slopes)
         pixels = (target.long() != ignore_index).sum().clamp(min=1)
-        margins = margin * active.square().sum(dim=-1).sum()
-        return margins / pixels - _dot(p, _mix(incidence.T / pixels, active))
+        return (margin * _dot(active, active) - _Linear.of(p, _mix(incidence.T, active))) / pixels
 
 
 def csnp_loss(probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor | None = None) -> Tensor:
@@ -83,7 +81,7 @@ def csnp_loss(probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor |
             around[before].addcmul_(p.detach()[after], pairs)
             around[after].addcmul_(p.detach()[before], pairs)
         cost = cost.to(p.dtype) / ((p.ndim - 2) * (cost > 0).sum().clamp(min=1))
-        twice = _dot(p.flatten(2), _mix(cost, around.flatten(2)))
+        twice = _Linear.of(p, _mix(cost, around))
         # Each pair was met from both sides: right for the gradient, and double for the value.
         return twice - twice.detach() / 2
 
@@ -129,20 +127,17 @@ def csdt_loss(
             seeds &= valid.bool().unsqueeze(1)
         field = capped_distance(seeds, max_distance).to(p.dtype)
         if form == "proximity":
-            field.neg_().add_(max_distance)
-        if valid is not None:
-            field.mul_(weight)
-        field = field.flatten(2)
-
-        if form == "proximity":
-            near = field.sign()
+            torch.addcmul(max_distance * weight, field, weight, value=-1, out=field)
+            near = field.sign().flatten(2)
             both = (near @ near.mT).long().sum(dim=0)
+            del near  # its memory serves the gradient
             pixels = both.diagonal()[:, None] + both.diagonal() - both
             cost = cost.to(p.dtype) * (pixels > 0) / pixels.clamp(min=1)
         else:
+            field.mul_(weight)
             cost = -cost.to(p.dtype) / weight.sum().clamp(min=1)
         pairs = ((cost != 0).sum() // 2).clamp(min=1)
-        return _dot(p.flatten(2), _mix(cost / pairs / max_distance, field))
+        return _Linear.of(p, _mix(cost / pairs / max_distance, field))
 
 
 def _per_pixel_slopes(slopes: Tensor, reference: Tensor, ignore_index: int = IGNORE) -> Tensor:
@@ -160,9 +155,28 @@ def _pixel_weights(valid: Tensor | None, p: Tensor) -> Tensor:
 
 
 def _mix(matrix: Tensor, channels: Tensor) -> Tensor:
-    """``matrix`` times each pixel's vector in ``(N, K, pixels)``, without the copies that matmul makes."""
-    return torch.bmm(matrix.expand(len(channels), -1, -1), channels)
+    """``matrix`` times each pixel's vector in ``(N, K, *spatial)``, without the copies that matmul makes."""
+    return torch.bmm(matrix.expand(len(channels), -1, -1), channels.flatten(2))
 
 
-def _dot(p: Tensor, gradient: Tensor) -> Tensor:
-    return (p * gradient).sum()
+def _dot(one: Tensor, other: Tensor) -> Tensor:
+    """In pieces, since one long float32 sum loses digits."""
+    pieces = zip(one.flatten().split(2**20), other.flatten().split(2**20), strict=True)
+    return torch.stack([a.dot(b) for a, b in pieces]).sum()
+
+
+class _Linear(torch.autograd.Function):
+    """``(p * gradient).sum()`` without its large temporaries, which on a CPU cost more than the arithmetic."""
+
+    @classmethod
+    def of(cls, p: Tensor, gradient: Tensor) -> Tensor:
+        return cls.apply(p, gradient.view_as(p))  # type: ignore[no-any-return]
+
+    @staticmethod
+    def forward(ctx: Any, p: Tensor, gradient: Tensor) -> Tensor:
+        ctx.save_for_backward(gradient)
+        return _dot(p, gradient)
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None]:
+        return ctx.saved_tensors[0] * scale, None
