@@ -90,6 +90,12 @@ def contact_surface(contacts: Counts, order: ClassOrder) -> float:
     return float((forbidden / contacts.sum(axis=(1, 2)).clip(min=1)).mean()) if len(contacts) else 0.0
 
 
+def class_dice(confusion: Counts) -> NDArray[np.float64]:
+    """Each class's Dice: NaN for a class in neither truth nor prediction."""
+    pixels = confusion.sum(axis=0) + confusion.sum(axis=1)
+    return np.where(pixels > 0, 2 * confusion.diagonal() / np.maximum(pixels, 1), np.nan)
+
+
 def class_scores(confusion: Counts) -> dict[str, NDArray[np.float64]]:
     """Each measure per class: NaN for a class in neither truth nor prediction, and 0 for any other 0/0."""
     tp = confusion.diagonal()
@@ -101,7 +107,7 @@ def class_scores(confusion: Counts) -> dict[str, NDArray[np.float64]]:
 
     sensitivity, specificity = ratio(tp, fn), ratio(tn, fp)
     return {
-        "dice": ratio(2 * tp, fp + fn),
+        "dice": class_dice(confusion),
         "jaccard": ratio(tp, fp + fn),
         "sensitivity": sensitivity,
         "specificity": specificity,
@@ -126,8 +132,8 @@ def mean_scores(confusion: Counts, order: ClassOrder) -> dict[str, float]:
 
 def runs(values: NDArray[Any]) -> tuple[NDArray[Any], Counts]:
     """The value and the length of each run of equal neighbours in a flat array."""
-    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
-    return values[starts], np.diff(starts, append=values.size)
+    cuts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+    return values[cuts[:-1]], cuts[1:] - cuts[:-1]
 
 
 def _pair_counts(rows: NDArray[Any], columns: NDArray[Any], size: int, weights: Counts | None = None) -> Counts:

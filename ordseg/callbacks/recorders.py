@@ -1,6 +1,7 @@
 """Callbacks that gather what a run's report shows."""
 
 import time
+from functools import partial
 from typing import Any
 
 import torch.distributed
@@ -55,7 +56,7 @@ class ImageScores(Callback):
         tensors = batch["mask"].byte(), outputs["labels"], batch["image"].movedim(1, -1)
         arrays = (each.cpu().numpy() for each in tensors)
         for name, truth, labels, image in zip(batch.get("name", unnamed), *arrays, strict=False):
-            self.evaluation.add(self.evaluation.measure(name, truth, labels, image.view))
+            self.evaluation.add(self.evaluation.measure(name, truth, labels), partial(tuple, (image, truth, labels)))
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.world_size > 1:

@@ -8,6 +8,7 @@ from ordseg.files.classes import declare_classes
 from ordseg.files.codes import Value
 from ordseg.files.index import find_indexed_pairs
 from ordseg.files.pairing import Found
+from ordseg.files.reading import check_drawn_on_black
 
 
 class FolderDataModule(OrdinalDataModule):
@@ -48,4 +49,6 @@ class FolderDataModule(OrdinalDataModule):
         self.images, self.masks, self.index, self.select = images, masks, index, select
 
     def find_pairs(self) -> Found:
-        return find_indexed_pairs(self.root, self.images, self.masks, self.index, self.select)
+        found = find_indexed_pairs(self.root, self.images, self.masks, self.index, self.select)
+        check_drawn_on_black(found.pairs)
+        return found

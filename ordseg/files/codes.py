@@ -79,13 +79,15 @@ class LabelCodes:
         """
         if mask.lossy and not self._tolerance:
             raise OrdsegError(f"{mask.path}: JPEG compression mixes up values this close; export masks as PNG")
-        distinct, run_index = np.unique(self._view(mask), return_inverse=True)
+        values, (codes, their_labels) = self._view(mask), self._sorted
+        position = codes[:-1].searchsorted(values)
+        if (codes[position] == values).all():
+            return Decoded(mask.paint(their_labels[position]))
+
+        distinct, run_index = np.unique(values, return_inverse=True)
         apart = distances(distinct, self._codes)
         labels = mask.paint(self._labels[apart.argmin(axis=1)][run_index])
         offset = apart.min(axis=1)
-        if not offset.any():
-            return Decoded(labels)
-
         counts = np.bincount(run_index, mask.lengths).astype(np.int64)
         index = mask.paint(run_index.astype(np.int32))
         undeclared = self._undeclared(index, offset, counts, labels)
@@ -108,6 +110,11 @@ class LabelCodes:
     def _labels(self) -> Labels:
         sizes = [len(group) for group in (*self.classes, self.ignore)]
         return np.repeat([*range(len(self.classes)), IGNORE], sizes).astype(np.uint8)
+
+    @cached_property
+    def _sorted(self) -> tuple[Codes, Labels]:
+        by_code = self._codes.argsort(kind="stable")
+        return self._codes[by_code], self._labels[by_code]
 
     @cached_property
     def _tolerance(self) -> int:

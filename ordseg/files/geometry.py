@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordseg.order import ClassOrder
-from ordseg.scores import Counts, Labels, class_scores, contact_surface, count_confusion, count_contacts
+from ordseg.scores import Counts, Labels, class_dice, contact_surface, count_confusion, count_contacts
 
 Size = tuple[int, int]
 
@@ -72,6 +72,6 @@ def _survive(masks: Sequence[Labels], size: Size, order: ClassOrder) -> bool:
         confusion += count_confusion(mask, resize_labels(small, mask.shape), count)
         before += count_contacts(mask, count)
         after += count_contacts(small, count)
-    dice = class_scores(confusion)["dice"]
+    dice = class_dice(confusion)
     added = contact_surface(after, order) - contact_surface(before, order)
     return bool((np.nan_to_num(dice, nan=1) >= _MIN_ROUND_TRIP_DICE).all() and added <= _MAX_ADDED_CONTACT_SURFACE)

@@ -4,7 +4,8 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -13,13 +14,16 @@ from tqdm import tqdm
 
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.codes import Decoded, LabelCodes, binary_layer
+from ordseg.files.geometry import spread
 from ordseg.files.images import PixelFormat, Pixels
-from ordseg.files.masks import Mask
+from ordseg.files.masks import Mask, foreground, read_mask
 from ordseg.files.pairing import Pair, fold_case
 from ordseg.order import ClassOrder
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_MOST_WORKERS = 8
 
 
 def cpu_count() -> int:
@@ -35,17 +39,38 @@ def read_all(
     threads: int | None = None,
 ) -> Iterator[Result]:
     """``read`` each item in threads, in order and only a little ahead. Failures go to ``problems``."""
-    threads = threads or min(cpu_count(), 8)
+    threads = threads or min(cpu_count(), _MOST_WORKERS)
     with ThreadPoolExecutor(threads) as pool:
-        shown = tqdm(items, title, unit="file", leave=False, delay=0.2) if title else items
-        futures = (pool.submit(read, item) for item in shown)
+        futures = (pool.submit(_attempt, read, item) for item in _progress(items, title))
         pending = deque(islice(futures, threads))
         while pending:
             pending.extend(islice(futures, 1))
-            try:
-                yield pending.popleft().result()
-            except OrdsegError as error:
-                problems += error.problems if isinstance(error, DataError) else [str(error)]
+            results, failures = pending.popleft().result()
+            problems += failures
+            yield from results
+
+
+def read_in_processes(
+    read: Callable[[Item], Result], items: Sequence[Item], problems: list[str], title: str
+) -> Iterator[Result]:
+    """:func:`read_all` for many short steps, where threads would queue for the GIL. Results should be small."""
+    workers = max(1, min(cpu_count(), _MOST_WORKERS, len(items)))
+    with ProcessPoolExecutor(workers) as pool:
+        outcomes = pool.map(partial(_attempt, read), items, chunksize=min(32, 1 + len(items) // (8 * workers)))
+        for _, (results, failures) in zip(_progress(items, title), outcomes, strict=True):
+            problems += failures
+            yield from results
+
+
+def _attempt(read: Callable[[Item], Result], item: Item) -> tuple[list[Result], list[str]]:
+    try:
+        return [read(item)], []
+    except OrdsegError as error:
+        return [], error.problems if isinstance(error, DataError) else [str(error)]
+
+
+def _progress(items: Iterable[Item], title: str | None) -> Iterable[Item]:
+    return tqdm(items, title, unit="file", leave=False, delay=0.2) if title else items
 
 
 def both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
@@ -75,6 +100,20 @@ def labels_of(masks: Mapping[str, Mask], order: ClassOrder, codes: LabelCodes) -
     for tag in sorted(masks, key=lambda tag: (order.depth[label[tag]], label[tag])):
         labels[binary_layer(masks[tag])] = label[tag]
     return Decoded(labels)
+
+
+def check_drawn_on_black(pairs: Sequence[Pair]) -> None:
+    """Raise if, in a sample of the pairs, all the files of single classes look like black shapes on white."""
+    sample = (file for k in spread(len(pairs)) for file in pairs[k].masks.items())
+    tags = {path: tag for tag, path in sample if tag not in ("", "background")}
+    drawn = [mask for mask in read_all(read_mask, tags, []) if np.ptp(mask.values)]
+    edges = (np.concatenate([*bright[[0, -1]], *bright.T[[0, -1]]]) for bright in map(foreground, drawn))
+    # One class may well surround the others, but not every one of them.
+    if len({tags[mask.path] for mask in drawn}) > 1 and all(edge.mean() > 0.5 for edge in edges):
+        raise OrdsegError(
+            f"{drawn[0].path}: it and the other classes' files are bright along the edge, as if drawn in black on "
+            "white; invert them, or keep a single mask per image"
+        )
 
 
 def check_size(shape: Sequence[int], expected: Sequence[int], path: object, other: object) -> None:

@@ -15,6 +15,7 @@ from ordseg.report.surfaces import SURFACE_MEASURES, surface_distances
 from ordseg.scores import (
     Counts,
     Labels,
+    class_dice,
     class_scores,
     contact_surface,
     count_confusion,
@@ -38,12 +39,11 @@ class Row(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """One image's row and counts, and a way to draw it."""
+    """One image's row and counts."""
 
     row: Row
     confusion: Counts
     contacts: Counts
-    draw: Callable[[], dict[str, Picture]]
 
 
 class Evaluation:
@@ -66,36 +66,27 @@ class Evaluation:
         self.worst: list[Row] = []
         self.sample: list[Row] = []
 
-    def measure(
-        self, name: str, truth: Labels, predicted: Labels, image: Callable[[], Pixels] | None = None
-    ) -> Measured:
-        """Score one image without changing the evaluation, so that threads can share the work.
-
-        ``image`` is called only if the picture is kept.
-        """
+    def measure(self, name: str, truth: Labels, predicted: Labels) -> Measured:
+        """Score one image without changing the evaluation, so that processes can share the work."""
         count = len(self.order)
         confusion = count_confusion(truth, predicted, count)
         counted = predicted if confusion.sum() == truth.size else np.where(truth == IGNORE, IGNORE, predicted)
         contacts = np.stack([count_contacts(counted, count), count_contacts(truth, count)])
-        dice = class_scores(confusion)["dice"]
+        dice = class_dice(confusion)
         present = ~np.isnan(dice)
         surfaces = None if self.pixel_size is None else surface_distances(truth, predicted, count) * self.pixel_size
         cs, cs_truth = (contact_surface(each, self.order) for each in contacts)
         row = Row(name, float(dice[present].mean()) if present.any() else np.nan, cs, cs_truth, dice, surfaces)
-        return Measured(
-            row,
-            confusion,
-            contacts,
-            lambda: panels(image() if image else None, truth, predicted, self.order, int(np.nanargmin(dice))),
-        )
+        return Measured(row, confusion, contacts)
 
-    def add(self, measured: Measured) -> None:
-        """Count a measured image."""
+    def add(self, measured: Measured, arrays: Callable[[], tuple[Pixels | None, Labels, Labels]]) -> None:
+        """Count a measured image. ``arrays`` gives its image, truth and prediction, if its picture is to be kept."""
         self.confusion += measured.confusion
         self.contacts += measured.contacts
         self.rows.append(measured.row)
         if self.keeps_pictures and measured.confusion.any():
-            self._offer([measured.row], lambda name: measured.draw())
+            row = measured.row
+            self._offer([row], lambda _: panels(*arrays(), self.order, int(np.nanargmin(row.class_dice))))
 
     def merge(self, other: "Evaluation") -> None:
         """Count the images of another process."""

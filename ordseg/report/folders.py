@@ -1,20 +1,21 @@
 """Scoring a folder of masks from any tool."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ordseg.errors import DataError, OrdsegError
-from ordseg.files.codes import LabelCodes
-from ordseg.files.images import read_image
+from ordseg.files.codes import Decoded, LabelCodes
+from ordseg.files.images import Pixels, read_image
 from ordseg.files.masks import Mask, read_mask
 from ordseg.files.pairing import Pair, fold_case, listed, match
-from ordseg.files.reading import both, check_size, labels_of, read_all
+from ordseg.files.reading import both, check_size, labels_of, read_in_processes
 from ordseg.order import IGNORE
 from ordseg.report.evaluation import Evaluation, Measured
+from ordseg.scores import Labels
 
 _TAG = re.compile(
     r"^(pred|prediction)[-_ ]|[-_. ](pred|predicted|prediction|mask|label|seg|segmentation)$", re.IGNORECASE
@@ -36,31 +37,47 @@ def evaluate_folders(
     found = match(predicted, listed(truth), "true masks have no prediction and are not scored")
     photos = {fold_case(str(stem)): path for stem, path in (listed(images) if images else ())}
 
-    def measure(pair: Pair) -> Measured:
+    scorer = _Scorer(Evaluation(evaluation.order, evaluation.pixel_size), predicted_codes, true_codes)
+
+    def arrays(pair: Pair) -> tuple[Pixels | None, Labels, Labels]:
+        photo, (true, guess) = photos.get(fold_case(pair.name)), scorer.read(pair)
+        return read_image(photo) if photo else None, true, guess.labels
+
+    pairs, unclear = {pair.name: pair for pair in found.pairs}, 0
+    for measured, strays in read_in_processes(scorer.measure, found.pairs, found.problems, "Scoring"):
+        evaluation.add(measured, partial(arrays, pairs[measured.row.name]))
+        unclear += strays
+    if found.problems:
+        raise DataError(found.problems)
+    return found.notes + ([f"{unclear:,} predicted pixels of unclear class got the nearest"] if unclear else [])
+
+
+@dataclass
+class _Scorer:
+    """What a worker process needs. A pair's ``image`` is the prediction."""
+
+    evaluation: Evaluation
+    predicted_codes: LabelCodes
+    true_codes: LabelCodes
+
+    def read(self, pair: Pair) -> tuple[Labels, Decoded]:
+        order = self.evaluation.order
         mask, masks = both(lambda: read_mask(pair.image), lambda: {t: read_mask(p) for t, p in pair.masks.items()})
-        true, first = labels_of(masks, evaluation.order, true_codes).labels, next(iter(masks.values()))
+        true, first = labels_of(masks, order, self.true_codes).labels, next(iter(masks.values()))
         check_size(mask.shape, true.shape, pair.image, first.path)
         try:
-            guess = predicted_codes.decode(_in_palette_of(first, mask), guess=True)
+            return true, self.predicted_codes.decode(_in_palette_of(first, mask), guess=True)
         except OrdsegError as error:
-            indices = mask.values.max() < len(evaluation.order)
+            indices = mask.values.max() < len(order)
             raise OrdsegError(f"{error}{'. If it holds class indices, pass --indices' if indices else ''}") from None
-        unclear.append(guess.strays)
-        photo = photos.get(fold_case(pair.name))
-        measured = evaluation.measure(pair.name, true, guess.labels, partial(read_image, photo) if photo else None)
+
+    def measure(self, pair: Pair) -> tuple[Measured, int]:
+        true, guess = self.read(pair)
+        measured = self.evaluation.measure(pair.name, true, guess.labels)
         # Otherwise a tool could better its score by declining the hard pixels.
         if skipped := np.count_nonzero(true != IGNORE) - measured.confusion.sum():
             raise OrdsegError(f"{pair.image}: it predicts the ignore value at {skipped:,} pixels; give each a class")
-        return measured
-
-    unclear: list[int] = []
-    for measured in read_all(measure, found.pairs, found.problems, "Scoring"):
-        evaluation.add(measured)
-    if found.problems:
-        raise DataError(found.problems)
-    return found.notes + (
-        [f"{sum(unclear):,} predicted pixels of unclear class got the nearest"] if any(unclear) else []
-    )
+        return measured, guess.strays
 
 
 def _in_palette_of(truth: Mask, mask: Mask) -> Mask:

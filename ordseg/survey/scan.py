@@ -13,7 +13,7 @@ from ordseg.files.codes import Decoded, LabelCodes
 from ordseg.files.geometry import Geometry, choose_geometry, spread
 from ordseg.files.masks import COLOUR, parse_code
 from ordseg.files.pairing import Found
-from ordseg.files.reading import labels_of, read_all, shared_format
+from ordseg.files.reading import check_drawn_on_black, labels_of, read_all, shared_format
 from ordseg.files.splits import SPLITS, SplitRule, assign_splits, leaks
 from ordseg.order import ClassOrder
 from ordseg.scores import (
@@ -95,6 +95,7 @@ def survey(root: Path, found: Found, order: Sequence[str] | None = None, ignore:
         ignore: The values to ignore, in place of the proposed ones.
     """
     problems, notes = list(found.problems), list(found.notes)
+    check_drawn_on_black(found.pairs)
     files = read_files(found.pairs, problems)
     if not files:
         raise DataError(problems or [f"{root}: no pair is left to read"])

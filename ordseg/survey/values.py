@@ -74,11 +74,7 @@ def find_classes(tally: Tally, ignore: Collection[int] | None = None) -> FoundVa
 
     if indices and (apart := [code for code in painted if code >= LARGEST_INDEX and tally.holding(code)]):
         if not any(map(beside_indices, apart)) and tally.holding(indices[0]):
-            raise OrdsegError(
-                f"the masks are of two kinds: {tally.holding(indices[0])[0]} holds {indices[0]}, and "
-                f"{tally.holding(apart[0])[0]} holds {format_code(apart[0])}; export them alike, "
-                f"or say what they mean, as with --order 0 {indices[0]}+{format_code(apart[0])}"
-            )
+            raise _two_kinds(tally, indices[0], apart[0])
         # Beside 1, 2, 3 and no 0, a mostly white mask has a white background.
         if ignore is None and (0 in pixels or pixels.most_common(1)[0][0] not in USUAL_IGNORE):
             ignored += [c for c in apart if c in USUAL_IGNORE and 2 * beside_indices(c) > len(tally.holding(c))]
@@ -91,6 +87,7 @@ def find_classes(tally: Tally, ignore: Collection[int] | None = None) -> FoundVa
     else:
         found = FoundValues([], ignored, [])
         _add_thin_lines(found, tally, _add_patches(found, tally, codes))
+        _check_not_saved_twice(tally, [first for first, *_ in found.classes])
     for first, *merged in found.classes:
         if merged:
             listed = ", ".join(str(format_code(code)) for code in merged[:5])
@@ -99,6 +96,23 @@ def find_classes(tally: Tally, ignore: Collection[int] | None = None) -> FoundVa
             found.notes.append(f"the value {format_code(first)} is very rare; if it is a slip, --ignore it")
     found.classes.sort()
     return found
+
+
+def _check_not_saved_twice(tally: Tally, classes: list[int]) -> None:
+    """Raise if some masks have their classes in colour, and the others as many in grey."""
+    colours = [code for code in classes if code >= COLOUR and tally.holding(code)]
+    greys = [code for code in classes if 0 < code < 255 and tally.holding(code)]
+    apart = [grey for grey in greys if not any(tally.holding(grey, colour) for colour in colours)]
+    if 0 < len(colours) <= len(apart):
+        raise _two_kinds(tally, apart[0], colours[0])
+
+
+def _two_kinds(tally: Tally, one: int, other: int) -> OrdsegError:
+    return OrdsegError(
+        f"the masks are of two kinds: {tally.holding(one)[0]} holds {one}, and "
+        f"{tally.holding(other)[0]} holds {format_code(other)}; export them alike, "
+        f"or say what they mean, as with --order 0 {one}+{format_code(other)}"
+    )
 
 
 def _add_patches(found: FoundValues, tally: Tally, codes: list[int]) -> list[int]:

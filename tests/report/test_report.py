@@ -45,9 +45,8 @@ def test_the_page_stays_small_at_10000_images():
     evaluation = Evaluation(ClassOrder.chain(3))
     measured = evaluation.measure("", rings(0), rings(1))
     for number in range(10_000):
-        evaluation.add(
-            measured._replace(row=measured.row._replace(name=str(number), dice=(number * 7919 % 10_000) / 1e4))
-        )
+        row = measured.row._replace(name=str(number), dice=(number * 7919 % 10_000) / 1e4)
+        evaluation.add(measured._replace(row=row), lambda: (None, rings(0), rings(1)))
     assert evaluation.worst[0].name == "0"
     assert len(evaluation.pictures) <= 15
     assert len(render("many", evaluation, evaluation.scores())) < 200_000

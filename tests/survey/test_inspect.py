@@ -161,3 +161,18 @@ def test_bit_depths_and_palettes_may_differ_between_files(inspect, tmp_path):
     shuffled.putpalette([255] * 3 + [128] * 3 + [0] * 3)
     save(tmp_path / "masks/001.png", shuffled)
     assert inspect(tmp_path)["classes"] == clean
+
+
+def test_masks_saved_in_grey_among_colour_ones_are_no_further_classes(ordseg, tmp_path):
+    write_folder(tmp_path, 6, values=np.uint8([[0, 0, 0], [200, 0, 0], [0, 200, 0]]))
+    save(tmp_path / "masks/000.png", Image.open(tmp_path / "masks/000.png").convert("L"))
+    assert "two kinds: " + str(tmp_path / "masks/000.png") in ordseg("inspect", tmp_path, fails=True)
+
+
+def test_classes_drawn_in_black_on_white_are_not_read_inverted(ordseg, tmp_path):
+    for k in range(5):
+        save(tmp_path / f"images/{k}.png", photo(rings(k)))
+        save(tmp_path / f"masks/cell/{k}.png", rings(k) < 1)
+        save(tmp_path / f"masks/core/{k}.png", rings(k) < 2)
+    for command in (["inspect", tmp_path], ["fit", "--data.root", tmp_path, "--data.classes=[outside, cell, core]"]):
+        assert "black on white" in ordseg(*command, fails=True)
