@@ -87,8 +87,8 @@ class AnnealThenStop(EarlyStopping):
         super().__init__(monitor, patience=patience, mode=better(monitor), strict=False, check_on_train_epoch_end=False)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if getattr(pl_module, "reduced_size", None):
-            return  # validation is at full size, so its scores say little yet
+        if getattr(pl_module, "growing", False):
+            return  # a plateau on small images says nothing about the full size
         stopping, schedule = trainer.should_stop, schedule_of(trainer)
         super().on_validation_end(trainer, pl_module)
         if schedule and trainer.should_stop and not stopping:

@@ -10,6 +10,7 @@ from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor, nn
 from torchmetrics import MeanMetric
 
+from ordseg.callbacks.averaging import AverageWeights
 from ordseg.callbacks.guards import FiniteLoss
 from ordseg.callbacks.regularizer import regularizers_of
 from ordseg.callbacks.schedule import ValidateLastStep
@@ -105,7 +106,8 @@ class SegmenterBase(LightningModule):
             # Not through configure_callbacks, which evicts the user's, and which subclasses override.
             callbacks = trainer.callbacks  # type: ignore[attr-defined]
             callbacks[:0] = [kind() for kind in (_Start, FiniteLoss) if kind not in map(type, callbacks)]
-            callbacks += [ValidateLastStep()] if ValidateLastStep not in map(type, callbacks) else []
+            last = [ValidateLastStep, AverageWeights] if self.options.average_weights else [ValidateLastStep]
+            callbacks += [kind() for kind in last if kind not in map(type, callbacks)]
             if trainer.world_size > 1:
                 freeze_unused(self.network, len(self.mean))
 

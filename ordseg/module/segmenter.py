@@ -1,6 +1,6 @@
 """The LightningModule: its options, and its training and evaluation steps."""
 
-import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -21,6 +21,7 @@ from ordseg.functional.tensors import without_autocast
 from ordseg.models.running import resize
 from ordseg.module import state
 from ordseg.module.base import SegmenterBase
+from ordseg.module.growth import middle, size_at
 from ordseg.module.weights import ClassWeights
 from ordseg.order import IGNORE, ClassOrder
 
@@ -50,11 +51,15 @@ class OrdinalSegmenter(SegmenterBase):
         lr: The peak learning rate.
         encoder_lr_factor: A pretrained encoder learns at this share of ``lr``.
         weight_decay: AdamW's weight decay.
-        start_scale: With resized images and the default schedule, the network first sees them this much
-            smaller, and at full size for the last third of the budget. 1 switches that off.
+        start_scale: With the default schedule, training begins on images or crops this much smaller, and has
+            their full size for the last third of the budget. 1 switches that off.
+        average_weights: With the default schedule, validate and keep a running average of the weights.
         init_from: A checkpoint to fine-tune. Its classes may differ.
         compile: Run the network through ``torch.compile`` in training.
     """
+
+    growing = False
+    """Whether training has yet to reach the full size."""
 
     def __init__(
         self,
@@ -73,6 +78,7 @@ class OrdinalSegmenter(SegmenterBase):
         encoder_lr_factor: float = 0.1,
         weight_decay: float = 1e-2,
         start_scale: float = 0.5,
+        average_weights: bool = True,
         init_from: str | Path | None = None,
         compile: bool = False,
     ) -> None:
@@ -83,7 +89,8 @@ class OrdinalSegmenter(SegmenterBase):
         # A subclass may take other arguments than it passes on, and then hparams holds only its own.
         options = state.Options(
             arch.lower(), encoder_name, encoder_weights, in_channels, arch_kwargs or {}, head, decode,
-            class_weights, dice_weight, lr, encoder_lr_factor, weight_decay, start_scale, init_from, compile,
+            class_weights, dice_weight, lr, encoder_lr_factor, weight_decay, start_scale, average_weights,
+            init_from, compile,
         )  # fmt: skip
         super().__init__(options, network)
         self.save_hyperparameters(ignore=["order", "network"], logger=False)
@@ -123,9 +130,9 @@ class OrdinalSegmenter(SegmenterBase):
         return BudgetSchedule.attach(self.build_optimizer(), self.trainer)
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
-        images = batch["image"]
-        logits = resize(self(resize(images, self.reduced_size)), images.shape[-2:])
-        prediction = Prediction.of(logits, batch["mask"], self.head)
+        images, masks = self._at_current_size(batch["image"], batch["mask"])
+        logits = self(images)
+        prediction = Prediction.of(resize(logits, masks.shape[-2:]) if self.growing else logits, masks, self.head)
         terms = regularized(self, prediction, self.base_losses(prediction))
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
 
@@ -147,15 +154,18 @@ class OrdinalSegmenter(SegmenterBase):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
-    @property
-    def reduced_size(self) -> list[int] | None:
-        """The size at this point of the budget, if not the full one. Masks are never reduced."""
-        schedule = self._trainer and schedule_of(self.trainer)
-        if not schedule or not self.spec.size or self.spec.crop or (stage := int(3 * schedule.progress)) >= 2:
-            return None
-        scale = self.options.start_scale + (1 - self.options.start_scale) * stage / 2
-        size = [min(side, max(64, math.ceil(side * scale / 16) * 16)) for side in self.spec.size]
-        return None if size == list(self.spec.size) else size
+    def _at_current_size(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """Smaller crops, or shrunk images. Masks are never shrunk, since that would erase thin layers."""
+        schedule, full = self._trainer and schedule_of(self.trainer), images.shape[-2:]
+        if not (schedule and self._from_data("spec") and (self.spec.size or self.spec.crop)):
+            return images, masks
+        size = size_at(schedule.progress, full, self.options.start_scale)
+        self.growing = size != full
+        if self.spec.crop:
+            return middle(images, size), middle(masks, size)
+        if size != self.spec.size:  # a network knows only the scale that it has seen, so validate and save it at that
+            self.spec = replace(self.spec, size=size)
+        return resize(images, size), masks
 
     def _evaluate(self, batch: Batch, decode: bool) -> dict[str, Tensor]:
         prediction = Prediction.of(self.predict_logits(batch["image"]), batch["mask"], self.head)

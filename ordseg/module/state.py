@@ -31,6 +31,7 @@ class Options:
     encoder_lr_factor: float
     weight_decay: float
     start_scale: float
+    average_weights: bool
     init_from: str | Path | None
     compile: bool
 
