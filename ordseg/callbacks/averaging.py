@@ -23,7 +23,7 @@ class AverageWeights(Callback):
 
     def __init__(self) -> None:
         self._live: Weights = {}  # the module's own tensors
-        self._average: Weights = {}
+        self.average: Weights = {}  # the module saves these, since callbacks have no say in weights-only files
         self._aside: Weights = {}  # the latest weights, while the module holds the average
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -33,7 +33,7 @@ class AverageWeights(Callback):
         if schedule_of(trainer) and unsharded and not averaged:
             state = pl_module.state_dict().items()
             self._live = {name: each for name, each in state if torch.is_tensor(each) and each.is_floating_point()}
-            self._average = {name: _precise(each).clone() for name, each in self._live.items()}
+            self.average = {name: _precise(each).clone() for name, each in self._live.items()}
         self._step = trainer.global_step
         self._return_to_latest()
 
@@ -41,26 +41,23 @@ class AverageWeights(Callback):
         if self._live and trainer.global_step > self._step:  # not while gradients accumulate
             self._step = trainer.global_step
             latest = [_precise(each) for each in self._live.values()]
-            torch._foreach_lerp_(list(self._average.values()), latest, (_POWER + 1) / (_POWER + self._step))
+            torch._foreach_lerp_(list(self.average.values()), latest, (_POWER + 1) / (_POWER + self._step))
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._live:
             self._aside = {name: each.clone() for name, each in self._live.items()}
-            self._put(self._average)
+            self._put(self.average)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._live:
             self._return_to_latest()
 
     def on_train_end(self, *args: Any) -> None:
-        self._put(self._average)
-        self._live, self._average, self._aside = {}, {}, {}
+        self._put(self.average)
+        self._live, self.average, self._aside = {}, {}, {}
 
     def on_exception(self, *args: Any) -> None:
         self.on_train_end()
-
-    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint["state_dict"].update(self._average)
 
     def state_dict(self) -> Weights:
         return self._aside or self._live

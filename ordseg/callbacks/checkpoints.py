@@ -11,7 +11,7 @@ from ordseg.callbacks.schedule import better
 
 BEST, LAST = "best.ckpt", "last.ckpt"
 
-_SAVING_SHARE = 0.03  # of the training time, at most
+_SAVING_SHARE = 0.01  # of the training time, at most
 
 
 class BestCheckpoint(ModelCheckpoint):

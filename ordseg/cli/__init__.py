@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from ordseg.cli.startup import load_torch
 from ordseg.errors import OrdsegError
 
 COMMANDS = {
@@ -38,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return 2
 
+    if chosen.command in _TRAINER_COMMANDS:
+        load_torch()
     module = import_module(f"ordseg.cli.{'trainer' if chosen.command in _TRAINER_COMMANDS else chosen.command}")
     try:
         module.run(

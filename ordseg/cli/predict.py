@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from ordseg.cli.model_options import add_model_options, model_arguments
+from ordseg.cli.startup import load_torch
 from ordseg.errors import DataError, OrdsegError
 
 
@@ -23,6 +24,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if not options.images.exists():
         raise OrdsegError(f"{options.images}: no such file or folder")
 
+    load_torch()
     from ordseg.inference import Predictor
     from ordseg.inference.folder import Outputs, predict_folder
     from ordseg.module.state import describe_decoding

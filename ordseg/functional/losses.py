@@ -155,7 +155,7 @@ def _pixel_weights(valid: Tensor | None, p: Tensor) -> Tensor:
 
 
 def _mix(matrix: Tensor, channels: Tensor) -> Tensor:
-    """``matrix`` times each pixel's vector in ``(N, K, *spatial)``, without the copies that matmul makes."""
+    """``(N, rows, pixels)``: ``matrix`` times each pixel's vector, without the copies that matmul makes."""
     return torch.bmm(matrix.expand(len(channels), -1, -1), channels.flatten(2))
 
 

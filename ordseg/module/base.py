@@ -113,6 +113,9 @@ class SegmenterBase(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         state.describe(self, checkpoint)
+        for callback in getattr(self._trainer, "callbacks", ()):
+            if isinstance(callback, AverageWeights):
+                checkpoint["state_dict"].update(callback.average)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         entry = entry_of(checkpoint)

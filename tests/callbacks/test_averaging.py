@@ -31,10 +31,10 @@ class Watch(Callback):
         return sum(share * self.latest[t] for t, share in shares.items())
 
 
-def fit(folder, watch, average_weights=True, **options):
+def fit(folder, watch, average_weights=True, weights_only=False, **options):
     torch.manual_seed(0)
     module = OrdinalSegmenter(network=SmallNetwork(), average_weights=average_weights)
-    saving = ModelCheckpoint(f"run{average_weights}", "{step}", save_top_k=-1)
+    saving = ModelCheckpoint(f"run{average_weights}", "{step}", save_top_k=-1, save_weights_only=weights_only)
     options = QUIET | {"enable_checkpointing": True, "num_sanity_val_steps": 0, "accelerator": "cpu"} | options
     Trainer(max_steps=30, callbacks=[watch, saving], **options).fit(
         module, FolderDataModule(folder, CLASSES, size=(16, 24), batch_size=2)
@@ -42,9 +42,9 @@ def fit(folder, watch, average_weights=True, **options):
     return module
 
 
-@pytest.mark.parametrize("accumulated", [1, 2])
-def test_the_average_is_validated_saved_and_kept(folder, accumulated):
-    module = fit(folder, watch := Watch(), accumulate_grad_batches=accumulated)
+@pytest.mark.parametrize("options", [{}, {"accumulate_grad_batches": 2}, {"weights_only": True}])
+def test_the_average_is_validated_saved_and_kept(folder, options):
+    module = fit(folder, watch := Watch(), **options)
     torch.testing.assert_close(watch.validated[15], watch.average(15))
     torch.testing.assert_close(torch.load("runTrue/step=15.ckpt")["state_dict"]["network.0.weight"], watch.average(15))
     torch.testing.assert_close(weights_of(module), watch.average(30))
