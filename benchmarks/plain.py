@@ -1,4 +1,4 @@
-"""The training scripts to beat. They get ordseg's own splits, sizes and augmentation, and nothing else of it."""
+"""The training scripts to beat. They share ordseg's data and scoring, and none of its training recipe."""
 
 import json
 from datetime import timedelta

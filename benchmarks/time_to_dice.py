@@ -18,7 +18,7 @@ from benchmarks.measure import Row, command, duration, megabytes, process, real_
 from benchmarks.training import CHAINS, hardware
 
 PLAIN_SECONDS = 600
-PAPER_SECONDS = {"wbc": 720, "axon-sem": 660, "f3-seismic": 420}  # longer runs would only raise the lower bound
+PAPER_SECONDS = {"wbc": 720, "axon-sem": 660, "f3-seismic": 420}  # far short of converging: a lower bound
 
 
 class Curve(NamedTuple):
