@@ -1,17 +1,14 @@
 import contextlib
 import errno
-import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from ordseg import OrdinalSegmenter, Predictor
 from ordseg.cli import main
 from ordseg.errors import OrdsegError
-from tests.helpers import REPOSITORY, photo, rings, start
+from tests.helpers import start
 
 KILLABLE = ["--model=tests.user_code.SmallSegmenter", "--trainer.max_epochs=12", "--trainer.callbacks+=CSNP"]
 
@@ -100,19 +97,3 @@ def test_a_checkpoint_never_imports_what_it_names(trained, monkeypatch, tmp_path
 def test_other_files_are_refused(ordseg, content, message):
     torch.save(content, "odd.ckpt")
     assert message in ordseg("test", "--ckpt_path=odd.ckpt", fails=True)
-
-
-def test_a_format_1_checkpoint_still_opens_whole(ordseg, folder):
-    fixtures = REPOSITORY / "tests/fixtures"
-    labels = Predictor.from_checkpoint(fixtures / "format-1.ckpt")(photo(rings(77), 77))
-    assert (labels == np.asarray(Image.open(fixtures / "format-1.png"))).mean() > 0.999
-    ordseg(
-        "train",
-        "--ckpt_path",
-        fixtures / "format-1.ckpt",
-        "--data.root",
-        folder,
-        "--trainer.max_epochs=61",
-        "--out=run",
-    )
-    assert json.loads(Path("run/metrics.json").read_text())["dice"] > 0.8

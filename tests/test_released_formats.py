@@ -1,0 +1,84 @@
+"""What users stored with a released ordseg still opens. tests/fixtures/format-1/README.md describes the files."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from lightning import Callback, Trainer
+from PIL import Image
+
+from ordseg import OrdinalSegmenter, Predictor
+from ordseg.callbacks import CSNP
+from ordseg.data import FolderDataModule
+from tests.helpers import CLASSES, QUIET, REPOSITORY, photo, read_json, rings, write_folder
+from tests.user_code import SmallNetwork
+
+IMAGE = photo(rings(77), 77)
+SAME_COMMAND = ["train", "--config=rings.yaml", "--data.size=[80, 112]", "--trainer.callbacks+=CSNP"]
+STUDY = ["study", "--config=study.yaml", "--out=study"]
+
+
+@pytest.fixture(autouse=True)
+def _stored_files(_isolated):
+    shutil.copytree(REPOSITORY / "tests/fixtures/format-1", ".", dirs_exist_ok=True)
+    write_folder(Path("rings"))
+
+
+@pytest.mark.parametrize(
+    ("name", "path"), [("interrupted", "interrupted/last.ckpt"), ("crops", "crops.ckpt"), ("gaussian", "gaussian.ckpt")]
+)
+def test_a_checkpoint_gives_the_same_argmax_masks(name, path):
+    labels = Predictor.from_checkpoint(path, decode="argmax")(IMAGE)
+    np.testing.assert_array_equal(labels, Image.open(f"argmax/{name}.png"))
+
+
+def test_a_checkpoint_from_the_users_own_loader_gives_the_same_mask():
+    labels = Predictor.from_checkpoint("own-loader.ckpt", network=SmallNetwork())(IMAGE / 255)
+    np.testing.assert_array_equal(labels, Image.open("argmax/own-loader.png"))
+
+
+def test_a_checkpoint_without_an_average_predicts_and_trains_on(ordseg):
+    labels = Predictor.from_checkpoint("no-averaging.ckpt")(IMAGE)
+    assert (labels == np.asarray(Image.open("no-averaging.png"))).mean() > 0.999
+    ordseg("train", "--ckpt_path=no-averaging.ckpt", "--data.root=rings", "--trainer.max_epochs=61", "--out=run")
+    assert read_json("run/metrics.json")["dice"] > 0.8
+
+
+def test_a_trainer_resumes_with_the_latest_weights_the_regularizer_and_the_split():
+    stored, regularizer, seen = torch.load("interrupted/last.ckpt"), CSNP(), {}
+
+    class FirstStep(Callback):
+        def on_train_batch_start(self, trainer, module, *args):
+            seen.setdefault("weights", module.network.head.weight.detach().clone())
+            seen.setdefault("norms", regularizer.state_dict()["norms"])
+            seen.setdefault("step", trainer.global_step)
+
+    data = FolderDataModule("rings", CLASSES, size=(80, 112), batch_size=4)
+    trainer = Trainer(max_epochs=31, callbacks=[regularizer, FirstStep()], accelerator="cpu", **QUIET)
+    trainer.fit(OrdinalSegmenter(arch="paper-unet", arch_kwargs={"width": 2}), data, ckpt_path="interrupted/last.ckpt")
+    assert seen["step"] == 90
+    assert torch.equal(seen["weights"], stored["callbacks"]["AverageWeights"]["network.head.weight"])
+    assert not torch.equal(seen["weights"], stored["state_dict"]["network.head.weight"])
+    assert torch.equal(seen["norms"], stored["callbacks"]["CSNP0"]["norms"])
+    assert data.state_dict()["splits"] == stored["FolderDataModule"]["splits"]
+
+
+@pytest.mark.parametrize("command", [SAME_COMMAND, ["train", "--config=interrupted/config.yaml"]])
+def test_an_interrupted_run_ends_under_the_recipe_that_it_began_with(ordseg, command):
+    before = torch.load("interrupted/last.ckpt")["callbacks"]["History"]["rows"]
+    ordseg(*command, "--out=interrupted")
+    history = read_json("interrupted/history.json")
+    assert history[: len(before)] == before
+    assert history[-1]["step"] == 300
+    assert "train/soft_dice" not in history[-1]
+    assert read_json("interrupted/metrics.json")["dice"] > 0.6  # as with 24f46bb; the network is tiny
+
+
+def test_a_finished_study_gives_the_same_tables_without_a_run(ordseg):
+    tables = Path("study/tables.md").read_text()
+    Path("study/tables.md").unlink()
+    assert "Running" not in ordseg(*STUDY)
+    assert Path("study/tables.md").read_text() == tables
+    assert len(list(Path("study/plots").iterdir())) == 2
