@@ -8,6 +8,7 @@ from benchmarks.training import CHAINS, fit
 from ordseg import Predictor
 from ordseg.functional import contact_surface, decode_consistent
 
+CROSS_ENTROPY = "--trainer.callbacks=[]", "--model.dice_weight=0"
 NOISE = """
 import time, torch
 from ordseg import ClassOrder
@@ -41,7 +42,7 @@ def rows(device):
     for name in CHAINS:
         if root := real_data(name):
             with TemporaryDirectory() as out:
-                fit(name, root, out, device, "--trainer.max_steps=300", "--trainer.callbacks=[]")
+                fit(name, root, out, device, "--trainer.max_steps=300", *CROSS_ENTROPY)
                 yield of_checkpoint(name, root, Path(out, "best.ckpt"), device)
     _, peak, (taken,) = process(NOISE)
     yield Row("Decoding pure noise", "1024x1024, K = 10", duration(float(taken)), "", "", megabytes(peak))

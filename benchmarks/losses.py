@@ -29,7 +29,7 @@ def backward(loss, logits, target):
 
 def training_step(classes, target):
     """A step of the default network with cross-entropy, optimizer included."""
-    module = OrdinalSegmenter(ClassOrder.chain(classes), encoder_weights=None).to(target.device)
+    module = OrdinalSegmenter(ClassOrder.chain(classes), encoder_weights=None, dice_weight=0).to(target.device)
     optimizer = torch.optim.AdamW(module.parameters(), fused=True)
     batch = {"image": torch.randn(len(target), 3, *target.shape[1:], device=target.device), "mask": target}
 

@@ -11,11 +11,12 @@ from lightning import LightningModule, Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 from torch.nn import functional
 
-from ordseg.callbacks.recorders import History
+from ordseg.callbacks.history import History
 from ordseg.data import Augmentation, FolderDataModule
 from ordseg.metrics import SegmentationScores
+from ordseg.models.padding import run_padded
 from ordseg.models.paper_unet import PaperUNet
-from ordseg.models.running import resize, run_padded
+from ordseg.transforms import resize
 
 
 class Script(LightningModule):

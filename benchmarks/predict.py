@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.measure import Row, command, duration, megabytes, seconds, write_pairs
 from ordseg import Predictor
-from ordseg.inference.folder import Outputs, predict_folder
+from ordseg.inference.image_folders import Outputs, predict_folder
 
 
 def small_model(root, *geometry):

@@ -45,4 +45,4 @@ def rows(device):
         roots = [write_pairs(Path(folder, str(side)), 1, (side, side)) for side in (8000, 2530)]
         predict = ["predict", f"--ckpt_path={checkpoint}", f"--device={device}"]
         results = (command(*predict, f"--images={root}/images", f"--out={root}/out") for root in roots)
-        yield _row("predict, in tiles", "8000x8000 against 2530x2530, K = 3", *results)
+        yield _row("predict, with a sliding window", "8000x8000 against 2530x2530, K = 3", *results)

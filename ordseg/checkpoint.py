@@ -9,14 +9,15 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from ordseg.errors import OrdsegError
 from ordseg.files.writing import atomic
+from ordseg.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "ordseg"
-"""Our entry beside Lightning's: ``format``, ``module``, ``network``, ``data`` and, from the CLI, ``config``."""
+"""Our entry beside Lightning's: the ``format``, the model's identity, its pipeline, and a command's ``config``."""
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Load a checkpoint without running anything that it names."""
+    """Load a checkpoint in today's format, without running anything that it names."""
     if not Path(path).is_file():
         raise OrdsegError(f"{path}: no such checkpoint file")
     try:
@@ -25,18 +26,20 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         raise OrdsegError(
             f"{path}: not a checkpoint of plain values and tensors, or damaged ({type(error).__name__})"
         ) from error
-    entry_of(checkpoint, str(path))
-    return checkpoint
+    return migrate(checkpoint, str(path))
 
 
-def entry_of(checkpoint: Any, name: str = "the checkpoint") -> dict[str, Any]:
-    """Our entry of a checkpoint, if this release can read it."""
+def migrate(checkpoint: Any, name: str = "the checkpoint") -> dict[str, Any]:
+    """Bring a checkpoint to today's format in place, and return it. One that ordseg cannot read is an error."""
     if not isinstance(checkpoint, dict) or KEY not in checkpoint:
         raise OrdsegError(f"{name} was not written by ordseg")
-    entry: dict[str, Any] = checkpoint[KEY]
-    if entry["format"] > FORMAT_VERSION:
-        raise OrdsegError(f"{name} has format {entry['format']}, newer than {FORMAT_VERSION}; upgrade ordseg")
-    return entry
+    written = checkpoint[KEY]["format"]
+    if written > FORMAT_VERSION:
+        raise OrdsegError(f"{name} has format {written}, newer than {FORMAT_VERSION}; upgrade ordseg")
+    for version in range(written, FORMAT_VERSION):
+        MIGRATIONS[version](checkpoint)
+        checkpoint[KEY]["format"] = version + 1
+    return checkpoint
 
 
 def is_plain(value: Any) -> bool:

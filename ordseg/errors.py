@@ -1,6 +1,7 @@
 """The errors that a user can mend. The command line prints them without a traceback."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 
 class OrdsegError(ValueError):
@@ -11,7 +12,7 @@ class DataError(OrdsegError):
     """Everything that is wrong with a set of files."""
 
     def __init__(self, problems: Iterable[str]) -> None:
-        self.problems = list(problems)
+        self.problems = list(dict.fromkeys(problems))
         super().__init__(self.problems)
 
     def __str__(self) -> str:
@@ -24,3 +25,12 @@ def check_choice(argument: str, value: object, choices: Collection[str]) -> None
     """Raise an error that lists the choices unless ``value`` is one of them."""
     if value not in choices:
         raise OrdsegError(f"{argument}={value!r} is unknown; choose from {', '.join(choices)}")
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Begin the message of any :class:`OrdsegError` in the block with the file or the thing that it is about."""
+    try:
+        yield
+    except OrdsegError as error:
+        raise OrdsegError(f"{source}: {error}") from None

@@ -22,8 +22,8 @@ UNLABELLED = 254
 
 MAX_CLASSES = 254
 
-Pair = tuple[int, int]
-Pairs = Iterable[Sequence[str | int]]
+LabelPair = tuple[int, int]
+ClassPairs = Iterable[Sequence[str | int]]
 
 
 @dataclass(frozen=True)
@@ -33,34 +33,43 @@ class ClassOrder:
     Build one with :meth:`chain` or :meth:`from_edges`. Two classes may touch if one lies directly inside
     the other, if they are on different branches, or if the pair is allowed.
 
-    >>> eye = ClassOrder.chain(["background", "sclera", "iris", "pupil"], allow=[("background", "iris")])
-    >>> eye.named(eye.forbidden_pairs)
-    [('background', 'pupil'), ('sclera', 'pupil')]
-
     Attributes:
         names: One name per label and output channel. Abstract classes are not among them.
         edges: ``(outer, inner)`` labels for each class directly inside another.
         allowed: Pairs of labels that may touch whatever the edges say.
         key: The order without its names, as a string to cache tables by.
+
+    Example:
+        >>> eye = ClassOrder.chain(["background", "sclera", "iris", "pupil"], allow=[("background", "iris")])
+        >>> eye.named(eye.forbidden_pairs)
+        [('background', 'pupil'), ('sclera', 'pupil')]
     """
 
     names: tuple[str, ...]
-    edges: tuple[Pair, ...]
-    allowed: tuple[Pair, ...] = ()
+    edges: tuple[LabelPair, ...]
+    allowed: tuple[LabelPair, ...] = ()
     key: str = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "key", json.dumps([len(self.names), self.edges, self.allowed]))
 
     @classmethod
-    def chain(cls, classes: int | Iterable[str], allow: Pairs = ()) -> Self:
-        """Each class lies inside the one before it. ``classes`` holds their names, or counts them."""
+    def chain(cls, classes: int | Iterable[str], allow: ClassPairs = ()) -> Self:
+        """An order in which each class lies inside the one before it.
+
+        Args:
+            classes: The names, outermost first, or their number.
+            allow: Pairs that may touch anyway.
+
+        Returns:
+            The order.
+        """
         names = _names(classes)
         return cls.from_edges(names, pairwise(range(len(names))), allow)
 
     @classmethod
     def from_edges(
-        cls, classes: int | Iterable[str], edges: Pairs, allow: Pairs = (), abstract: Iterable[str | int] = ()
+        cls, classes: int | Iterable[str], edges: ClassPairs, allow: ClassPairs = (), abstract: Iterable[str | int] = ()
     ) -> Self:
         """A tree or any acyclic graph. Refer to a class by its name or its position in ``classes``.
 
@@ -70,6 +79,9 @@ class ClassOrder:
             allow: Pairs that may touch anyway. An abstract class stands for all the classes inside it.
             abstract: Classes that group others and own no pixel. They get no label, and their children
                 hang from their parents.
+
+        Returns:
+            The order.
         """
         names = _names(classes)
         links = _positions(edges, names, "edges")
@@ -101,7 +113,7 @@ class ClassOrder:
         permitted = _positions(allow, names, "allow")
         return order.allowing((m, n) for a, b in permitted for m in members(a) for n in members(b))
 
-    def allowing(self, pairs: Pairs) -> Self:
+    def allowing(self, pairs: ClassPairs) -> Self:
         """This order with further pairs that may touch."""
         added = {(min(pair), max(pair)) for pair in _positions(pairs, self.names, "allow")}
         return replace(self, allowed=tuple(sorted({*self.allowed, *added})))
@@ -116,11 +128,11 @@ class ClassOrder:
             text = ", ".join(map(" > ".join, self.named(self.edges))) or f"{', '.join(self.names)} (unordered)"
         return text + (f"; may touch: {self.describe(self.allowed)}" if self.allowed else "")
 
-    def named(self, pairs: Iterable[Pair]) -> list[tuple[str, str]]:
+    def named(self, pairs: Iterable[LabelPair]) -> list[tuple[str, str]]:
         """Pairs of labels as pairs of names."""
         return [(self.names[a], self.names[b]) for a, b in pairs]
 
-    def describe(self, pairs: Iterable[Pair]) -> str:
+    def describe(self, pairs: Iterable[LabelPair]) -> str:
         """Pairs of labels as text for a message."""
         return ", ".join(map("/".join, self.named(pairs)))
 
@@ -144,7 +156,7 @@ class ClassOrder:
         return cost
 
     @cached_property
-    def forbidden_pairs(self) -> tuple[Pair, ...]:
+    def forbidden_pairs(self) -> tuple[LabelPair, ...]:
         """The pairs of labels that must not touch, lower label first."""
         return tuple((a, b) for a, b in np.argwhere(np.triu(self.cost)).tolist())
 
@@ -202,7 +214,7 @@ def _position(name: str | int, names: Sequence[str], argument: str) -> int:
     raise OrdsegError(f"{argument} names the unknown class {name!r}; the classes are {', '.join(names)}")
 
 
-def _positions(pairs: Pairs, names: Sequence[str], argument: str) -> list[Pair]:
+def _positions(pairs: ClassPairs, names: Sequence[str], argument: str) -> list[LabelPair]:
     positions = []
     for pair in pairs:
         if isinstance(pair, str) or len(pair) != 2:
@@ -211,7 +223,7 @@ def _positions(pairs: Pairs, names: Sequence[str], argument: str) -> list[Pair]:
     return positions
 
 
-def _shortest_paths(count: int, edges: Iterable[Pair]) -> NDArray[np.int64]:
+def _shortest_paths(count: int, edges: Iterable[LabelPair]) -> NDArray[np.int64]:
     length = np.where(np.eye(count), 0, np.inf)
     for edge in edges:
         length[edge] = 1

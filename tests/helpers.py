@@ -19,9 +19,8 @@ QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": 
 
 def rings(seed=0, shape=(40, 56)):
     random = np.random.default_rng(seed)
-    y, x = np.indices(shape)
-    row, column = random.uniform(0.4, 0.6, 2) * shape
-    radius = np.hypot(y - row, x - column) / min(shape)
+    centre = random.uniform(0.4, 0.6, len(shape)) * shape
+    radius = np.linalg.norm(np.moveaxis(np.indices(shape), 0, -1) - centre, axis=-1) / min(shape)
     return (radius < 0.38).astype(np.uint8) + (radius < random.uniform(0.15, 0.22))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from ordseg.data import AxonDataModule
 from ordseg.experiments.run import Run
-from ordseg.experiments.study.plan import read_study
+from ordseg.experiments.studies.jobs import read_study
 from tests.data import layouts
 from tests.helpers import GREYS, REPOSITORY, photo, read_json, rings, save, write_folder
 

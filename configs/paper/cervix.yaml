@@ -12,6 +12,7 @@ data:
 model:
   arch: paper-unet
   decode: argmax
+  dice_weight: 0
 optimizer:
   class_path: torch.optim.Adam
   init_args: {lr: 1.0e-4, weight_decay: 1.0e-3}

@@ -1,6 +1,8 @@
 # The comparison behind ordseg's defaults: every method at a short budget, over three seeds.
 config:
-  model: {average_weights: false}  # only the cooled-down end of each run is scored
+  model:
+    average_weights: false  # only the cooled-down end of each run is scored
+    dice_weight: 0  # each method starts from cross-entropy alone
   trainer: {max_time: null, max_steps: 200, check_val_every_n_epoch: 1000}
 data_sets:
   wbc: {config: ../wbc.yaml}

@@ -4,7 +4,7 @@ data_sets:
     config:
       - ../wbc.yaml
       - data: {select: {subset: dataset1}, size: 64}
-        model: {average_weights: false}
+        model: {average_weights: false, dice_weight: 0}
         trainer: {max_time: null, max_steps: 150}
     test_sets:
       dataset2:

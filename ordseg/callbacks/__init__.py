@@ -1,8 +1,8 @@
 """Lightning callbacks: the regularizers, and the helpers of a run."""
 
-from ordseg.callbacks.pictures import PictureLogger
+from ordseg.callbacks.picture_logger import PictureLogger
 from ordseg.callbacks.regularizer import Prediction, Regularizer, ordinal_loss
-from ordseg.callbacks.schedule import AnnealThenStop
+from ordseg.callbacks.stopping import AnnealThenStop
 from ordseg.callbacks.terms import CSDT, CSNP, O2, CriticalPixels
 
 __all__ = [

@@ -7,6 +7,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from ordseg.callbacks.lookup import logging_interval
 from ordseg.errors import OrdsegError
 
 
@@ -16,7 +17,7 @@ class FiniteLoss(Callback):
     The flags stay on the device, and are read only when Lightning logs and before anything is saved.
     """
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def __init__(self) -> None:
         self._names: list[str] = []
         self._since: Tensor | None = None
 
@@ -28,16 +29,16 @@ class FiniteLoss(Callback):
         if self._since is None or self._names != list(terms):
             self._names, self._since = list(terms), torch.zeros_like(bad, dtype=torch.int64)
         self._since += bad | (self._since > 0)
-        if trainer.is_last_batch or trainer.global_step % max(trainer.log_every_n_steps, 1) == 0:  # type: ignore[attr-defined]
+        if trainer.is_last_batch or trainer.global_step % logging_interval(trainer) == 0:
             self._check(trainer)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._check(trainer)
 
     def _check(self, trainer: Trainer) -> None:
-        if (since := getattr(self, "_since", None)) is None:
+        if self._since is None:
             return
-        steps = trainer.strategy.reduce(since.clone(), reduce_op="max").tolist()
+        steps = trainer.strategy.reduce(self._since.clone(), reduce_op="max").tolist()
         if max(steps):
             first = [name for name, count in zip(self._names, steps, strict=True) if count == max(steps)]
             raise OrdsegError(

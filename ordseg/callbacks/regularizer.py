@@ -10,7 +10,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from ordseg.callbacks.balance import MAX_WEIGHT, GradientBalance
-from ordseg.data.spec import DataSpec
+from ordseg.callbacks.lookup import callbacks_of, data_of, trainer_of
 from ordseg.errors import OrdsegError
 from ordseg.functional import cross_entropy
 from ordseg.functional.heads import Head
@@ -30,6 +30,11 @@ class Prediction:
         target: ``(N, *spatial)`` labels, 255 wherever there is no truth.
         valid: The pixels that terms without labels should count. Those of unlabelled images are among them.
         order: The class order.
+
+    Example:
+        >>> prediction = Prediction.of(torch.zeros(1, 4, 1, 2), torch.tensor([[[0, 255]]]), Head(ClassOrder.chain(4)))
+        >>> prediction.probs[0, 0], prediction.valid
+        (tensor([[0.2500, 0.2500]]), tensor([[[ True, False]]]))
     """
 
     logits: Tensor
@@ -56,7 +61,7 @@ class Prediction:
         """``(N, K, *spatial)`` probabilities."""
         return self.log_probs.exp()
 
-    def under(self, order: ClassOrder) -> Self:
+    def with_order(self, order: ClassOrder) -> Self:
         """The same tensors with another order."""
         other = replace(self, order=order)
         vars(other)["probs"] = self.probs
@@ -72,6 +77,13 @@ class Regularizer(Callback, ABC):
         warmup_steps: The weight grows from 0 to its full value over this many optimizer steps.
         share: That share, for ``weight="auto"``.
         max_weight: The cap on an automatic weight, which otherwise grows as the term is satisfied.
+
+    Example:
+        >>> class Entropy(Regularizer):
+        ...     def term(self, prediction):
+        ...         return -(prediction.probs * prediction.log_probs).sum(dim=1).mean()
+        >>> Entropy(weight=0.1).name
+        'entropy'
     """
 
     def __init__(
@@ -87,7 +99,14 @@ class Regularizer(Callback, ABC):
 
     @abstractmethod
     def term(self, prediction: Prediction) -> Tensor:
-        """The unweighted penalty of a batch, as a scalar."""
+        """Compute the penalty of a batch.
+
+        Args:
+            prediction: The batch after the network and its head.
+
+        Returns:
+            The unweighted penalty, as a scalar.
+        """
 
     @property
     def name(self) -> str:
@@ -107,7 +126,7 @@ class Regularizer(Callback, ABC):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         # Numbered, since settings that change during training must not change the key.
-        self._position = [each for each in regularizers_of(trainer) if type(each) is type(self)].index(self)
+        self._position = [each for each in callbacks_of(trainer, Regularizer) if type(each) is type(self)].index(self)
 
     @property
     def state_key(self) -> str:
@@ -120,28 +139,30 @@ class Regularizer(Callback, ABC):
         self._balance.load_state_dict(state_dict)
 
 
-def regularizers_of(trainer: Trainer) -> list[Regularizer]:
-    """The regularizers among a trainer's callbacks."""
-    return [each for each in trainer.callbacks if isinstance(each, Regularizer)]  # type: ignore[attr-defined]
+def regularized(
+    module: LightningModule, prediction: Prediction, base: dict[str, Tensor], observed_order: ClassOrder | None
+) -> dict[str, Tensor]:
+    """Add the trainer's regularizers to a batch's losses. In a training step they are all logged, with the weights.
 
+    Args:
+        module: The module whose step this is.
+        prediction: The batch.
+        base: Its supervised losses by name.
+        observed_order: The order with the training masks' real contacts allowed, for the automatic weights.
 
-def regularized(module: LightningModule, prediction: Prediction, base: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The ``base`` losses, each regularizer's unweighted term, and under ``loss`` their weighted sum.
-
-    In a training step they are all logged, with the weights.
+    Returns:
+        The ``base`` losses, each regularizer's unweighted term, and under ``loss`` their weighted sum.
     """
     total = base_loss = torch.stack(list(base.values())).sum()
     terms: dict[str, Tensor] = dict(base)
     weights: dict[str, Tensor | float] = {}
-    trainer = module._trainer
-    regularizers = regularizers_of(trainer) if trainer else []
-    spec = getattr(getattr(trainer, "datamodule", None), "spec", None)
-    counted = regularizers and isinstance(spec, DataSpec) and spec.order == prediction.order and spec.honoured
-    lenient = prediction.under(counted) if counted else prediction
+    trainer = trainer_of(module)
+    regularizers = callbacks_of(trainer, Regularizer)
+    sparing = prediction.with_order(observed_order) if regularizers and observed_order else prediction
     for regularizer in regularizers:
         name = regularizer.name + (f"_{len(terms)}" if regularizer.name in terms else "")
         with without_autocast(prediction.logits):
-            terms[name] = regularizer.term(lenient if regularizer.weight == "auto" else prediction)
+            terms[name] = regularizer.term(sparing if regularizer.weight == "auto" else prediction)
         weights[name] = regularizer.current_weight(module.trainer, terms[name], base_loss, prediction.logits)
         total = total + weights[name] * terms[name]
     terms["loss"] = total
@@ -152,7 +173,7 @@ def regularized(module: LightningModule, prediction: Prediction, base: dict[str,
 
 
 def ordinal_loss(module: LightningModule, logits: Tensor, target: Tensor, order: ClassOrder | None = None) -> Tensor:
-    """Cross-entropy plus the weighted term of each regularizer among the trainer's callbacks.
+    """Compute cross-entropy plus the weighted term of each regularizer among the trainer's callbacks.
 
     This is the whole loss of a training step in a LightningModule of your own.
 
@@ -161,8 +182,17 @@ def ordinal_loss(module: LightningModule, logits: Tensor, target: Tensor, order:
         logits: ``(N, K, *spatial)``, before the softmax.
         target: ``(N, *spatial)`` labels, 255 where ignored.
         order: The class order; a chain by default.
+
+    Returns:
+        The loss, as a scalar.
+
+    Example:
+        >>> ordinal_loss(LightningModule(), torch.zeros(1, 4, 2, 3), torch.zeros(1, 2, 3))
+        tensor(1.3863)
     """
     check_scores(logits, order)
     prediction = Prediction.of(logits, target, Head(order or ClassOrder.chain(logits.shape[1])))
     base = {"cross_entropy": cross_entropy(prediction.log_probs, prediction.target)}
-    return regularized(module, prediction, base)["loss"]
+    data = data_of(trainer_of(module))
+    observed_order = data.spec.observed_order if data and data.order == prediction.order else None
+    return regularized(module, prediction, base, observed_order)["loss"]

@@ -8,8 +8,8 @@ from torch.nn.functional import nll_loss
 from ordseg.callbacks.regularizer import Prediction, Regularizer, Weight
 from ordseg.errors import check_choice
 from ordseg.functional import csdt_loss, csnp_loss, forbidden_contacts, o2_loss
-from ordseg.functional.counts import most_probable
 from ordseg.functional.losses import CsdtForm
+from ordseg.functional.tensor_counts import most_probable
 from ordseg.order import IGNORE
 
 
@@ -20,6 +20,10 @@ class O2(Regularizer):
         weight: A number, or ``auto``.
         margin: The least rise or fall between neighbouring classes that goes unpunished.
         kwargs: The other options of :class:`Regularizer`.
+
+    Example:
+        >>> O2(weight=10, margin=0.1)
+        O2(weight=10, warmup_steps=0, share=0.1, max_weight=10000.0, margin=0.1)
     """
 
     def __init__(self, weight: Weight = "auto", margin: float = 0.05, **kwargs: Any) -> None:
@@ -38,6 +42,10 @@ class CSNP(Regularizer):
         share: For ``auto``. At the 0.1 of the other terms it removes few contacts.
         max_weight: For ``auto``. Far larger weights keep the network from drawing any border at all.
         kwargs: The other options of :class:`Regularizer`.
+
+    Example:
+        >>> CSNP(warmup_steps=200)
+        CSNP(weight=auto, warmup_steps=200, share=0.5, max_weight=10)
     """
 
     def __init__(self, weight: Weight = "auto", share: float = 0.5, max_weight: float = 10, **kwargs: Any) -> None:
@@ -56,6 +64,10 @@ class CSDT(Regularizer):
         threshold: The probability above which a class is taken to be present.
         max_distance: The distance in pixels beyond which classes are far enough apart.
         kwargs: The other options of :class:`Regularizer`.
+
+    Example:
+        >>> CSDT(form="distance").form
+        'distance'
     """
 
     def __init__(
@@ -85,6 +97,13 @@ class CriticalPixels(Regularizer):
     """Extra cross-entropy on the pixels whose predicted label is in a forbidden contact (Gupta et al. 2022).
 
     It pulls towards the truth, so it has no reason to invent a band of a middle class.
+
+    Args:
+        weight: A number, or ``auto``. The other options are those of :class:`Regularizer` too.
+
+    Example:
+        >>> CriticalPixels(weight=0.5).name
+        'criticalpixels'
     """
 
     def term(self, prediction: Prediction) -> Tensor:

@@ -22,11 +22,11 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--no-surfaces", action="store_true", help="skip the surface distances, which take most of the time")
     options = parser.parse_args(args)
 
-    from ordseg.files.classes import classes_in_config
+    from ordseg.cli.config_classes import classes_in_config
     from ordseg.files.codes import LabelCodes
     from ordseg.files.configs import read_yaml
     from ordseg.report.evaluation import Evaluation
-    from ordseg.report.folders import evaluate_folders
+    from ordseg.report.mask_folders import evaluate_folders
     from ordseg.report.page import METRICS, format_scores, write_results
 
     if options.out and (options.out / METRICS).exists():

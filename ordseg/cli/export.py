@@ -16,7 +16,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if options.out.suffix.lower() != ".onnx":
         raise OrdsegError(f"--out {options.out} must end in .onnx")
 
-    from ordseg.inference.export import export_onnx
+    from ordseg.inference.onnx_export import export_onnx
     from ordseg.module import load_module
 
     export_onnx(load_module(options.ckpt_path, **model_arguments(options)), options.out)

@@ -9,7 +9,7 @@ from ordseg.errors import OrdsegError
 
 
 def run(parser: ArgumentParser, args: list[str]) -> None:
-    """Parse the options and survey the folder."""
+    """Parse the options and inspect the folder."""
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="the folder, usually with images/ and masks/ in it")
     add("--write-config", type=Path, metavar="FILE", help="write a config for ordseg train")
@@ -21,19 +21,19 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--index", metavar="FILE", help="a table of stem, split and group, if not DATA/index.csv")
     options = parser.parse_args(args)
 
-    from ordseg.files.index import find_indexed_pairs
+    from ordseg.catalog.index import find_indexed_pairs
+    from ordseg.catalog.inspection import inspect_folder
     from ordseg.files.writing import write_text
-    from ordseg.survey.config import config_text
-    from ordseg.survey.scan import survey
-    from ordseg.survey.summary import as_text, as_values
+    from ordseg.report.findings import as_text, as_values
+    from ordseg.report.written_config import config_text
 
     locations = {name: value for name in ("images", "masks", "index") if (value := getattr(options, name))}
     ignore = options.ignore and [value for value in _entries(options.ignore) if value.lower() != "none"]
     order = options.order and _entries(options.order)
-    found = survey(options.data, find_indexed_pairs(options.data, **locations), order, ignore)
-    print(json.dumps(as_values(found), indent=2) if options.json else as_text(found))
+    inspection = inspect_folder(options.data, find_indexed_pairs(options.data, **locations), order, ignore)
+    print(json.dumps(as_values(inspection), indent=2) if options.json else as_text(inspection))
     if path := options.write_config:
-        text = config_text(found, locations)
+        text = config_text(inspection, locations)
         if path.exists() and path.stat().st_size and path.read_bytes() != text.encode():
             raise OrdsegError(f"{path} exists, and may hold your edits; delete it, or choose another name")
         write_text(path, text)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from ordseg.cli.model_options import add_model_options, model_arguments
-from ordseg.cli.startup import load_torch
+from ordseg.cli.startup import importing_torch
 from ordseg.errors import DataError, OrdsegError
 
 
@@ -17,22 +17,22 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--overlays", type=Path, metavar="DIR", help="also write the images, tinted by class")
     add("--probabilities", type=Path, metavar="DIR", help="also write (K, H, W) float16 .npy files")
     add("--indices", action="store_true", help="write 0, 1, 2, ... and not the training masks' values")
-    add("--flips", action="store_true", help="average over the flips that training used")
+    add("--flips", action="store_true", help="test-time augmentation, with the flips that training used")
     add("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     add_model_options(parser)
     options = parser.parse_args(args)
     if not options.images.exists():
         raise OrdsegError(f"{options.images}: no such file or folder")
 
-    load_torch()
-    from ordseg.inference import Predictor
-    from ordseg.inference.folder import Outputs, predict_folder
-    from ordseg.module.state import describe_decoding
+    with importing_torch():
+        from ordseg.inference import Predictor
+        from ordseg.inference.image_folders import Outputs, predict_folder
+        from ordseg.module.decode_modes import describe_decoding
 
     predictor = Predictor.from_checkpoint(
         options.ckpt_path, device=options.device, flips=options.flips, **model_arguments(options)
     )
-    print(describe_decoding(predictor.lead))
+    print(describe_decoding(predictor.lead.options.decode, predictor.spec))
     outputs = Outputs(options.out, options.overlays, options.probabilities, options.indices)
     written, problems = predict_folder(predictor, options.images, outputs)
     print(f"Wrote {written} masks to {options.out}")

@@ -3,16 +3,21 @@
 import gc
 import os
 import sys
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def load_torch() -> None:
-    """Import torch and everything that a model needs, unless the process already has torch."""
+@contextmanager
+def importing_torch() -> Iterator[None]:
+    """For the imports that bring torch in. A process that has it already is left as it is."""
     if "torch" in sys.modules:
+        yield
         return
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: a fresh tensor costs far fewer page faults
     # The imports make a million objects that live for ever, so looking among them for garbage is lost time.
     gc.disable()
-    import_module("ordseg.module")
-    gc.freeze()
-    gc.enable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -5,13 +5,8 @@ import signal
 import warnings
 from argparse import ArgumentParser
 
-from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch.utilities.exceptions import SIGTERMException
-
+from ordseg.cli.startup import importing_torch
 from ordseg.errors import OrdsegError
-from ordseg.experiments.parser import shortened
-from ordseg.experiments.run import Run
-from ordseg.report.page import format_scores
 
 # Lightning's advice about things that ordseg has already taken care of.
 _SETTLED = (
@@ -27,6 +22,14 @@ _SETTLED = (
 
 def run(parser: ArgumentParser, args: list[str]) -> None:
     """Run the command that ``parser`` is named after; LightningCLI parses its options."""
+    with importing_torch():
+        from lightning.fabric.utilities.exceptions import MisconfigurationException
+        from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+        from ordseg.experiments.parser import shortened
+        from ordseg.experiments.run import Run
+        from ordseg.report.page import format_scores
+
     for message in _SETTLED:
         warnings.filterwarnings("ignore", message)
     logging.getLogger("lightning.pytorch.utilities.rank_zero").addFilter(_is_news)

@@ -1,52 +1,83 @@
-"""From a batch's plan to its tensors, which stay integers until they reach the device."""
+"""From the picks of a batch to its tensors, which stay integers until they reach the device."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from ordseg.catalog.records import Record
 from ordseg.data.sampling import Pick
-from ordseg.data.store import Sample, SampleStore
-from ordseg.files.geometry import Size
-from ordseg.files.images import PixelFormat
+from ordseg.data.source import SampleSource, stack_images
+from ordseg.files.pixel_format import PixelFormat
+from ordseg.grid import Shape
 from ordseg.order import IGNORE
+from ordseg.sample import Sample
+from ordseg.transforms import convert_pixels
 
 Batch = dict[str, Any]
-"""``image`` is ``(N, C, H, W)`` and ``mask`` is ``(N, H, W)``. ``name`` lists the files, fillers aside."""
+"""``image`` is ``(N, C, *spatial)`` and ``mask`` is ``(N, *spatial)``.
+
+An ordseg DataModule adds the images' ``pixel_format``, and each image's ``name`` and ``spacing``, fillers aside.
+"""
 
 
-@dataclass
 class BatchDataset(Dataset[Batch]):
-    """A data set whose keys are whole batches."""
+    """A data set whose keys are whole batches.
 
-    store: SampleStore
-    names: Sequence[str]
-    pixels: PixelFormat
-    size: Size | None = None
-    crop: Size | None = None
+    Args:
+        source: Gives the samples.
+        records: The images, at the positions that picks refer to.
+        pixels: The format to serve them in.
+        size: Resize them to this.
+        crop: Then cut a window of this shape out of each.
+    """
+
+    def __init__(
+        self,
+        source: SampleSource,
+        records: Sequence[Record],
+        pixels: PixelFormat,
+        size: Shape | None = None,
+        crop: Shape | None = None,
+    ) -> None:
+        self.source, self.records, self.pixels, self.crop = source, records, pixels, crop
+        resized = {grid: grid.resized(size or grid.shape) for grid in {record.grid for record in records}}
+        self.grids = [resized[record.grid] for record in records]
+
+    @property
+    def is_cached(self) -> bool:
+        """Whether no file has to be read again."""
+        pairs = zip(self.records, self.grids, strict=True)
+        return all(self.source.cache.holds(record.pair.name, grid.shape) for record, grid in pairs)
 
     def __getitem__(self, picks: Sequence[Pick]) -> Batch:
         samples = [self._sample(pick) for pick in picks]
+        masks = np.array([sample.labels for sample in samples])
+        names, spacings = [], []
+        for pick, sample, mask in zip(picks, samples, masks, strict=True):
+            if pick.filler:
+                mask.fill(IGNORE)
+            else:
+                names.append(self.records[pick.position].pair.name)
+                spacings.append(sample.grid.spacing)
         return {
-            "image": torch.from_numpy(np.stack([sample.image for sample in samples])).permute(0, 3, 1, 2),
-            "mask": torch.from_numpy(np.stack([sample.labels for sample in samples])),
-            "name": [self.names[pick.index] for pick in picks if not pick.filler],
+            "image": stack_images(samples),
+            "mask": torch.from_numpy(masks),
+            "pixel_format": self.pixels,
+            "name": names,
+            "spacing": spacings,
         }
 
     def _sample(self, pick: Pick) -> Sample:
-        image, labels = self.store.get(pick.index, self.size)
-        image = self.pixels.convert(image)
+        record = self.records[pick.position]
+        sample = self.source.get(record.pair, self.grids[pick.position])
         if self.crop:
-            window, missing = [], []
-            for side, wanted, share in zip(labels.shape, self.crop, pick.corner, strict=True):
-                start = int(share * (max(side - wanted, 0) + 1))
-                window.append(slice(start, start + wanted))
-                missing.append((0, max(wanted - side, 0)))
-            image, labels = image[*window], labels[*window]
-            if labels.shape != self.crop:
-                image = np.pad(image, [*missing, (0, 0)], mode="edge")
-                labels = np.pad(labels, missing, constant_values=IGNORE)
-        return Sample(image, np.full_like(labels, IGNORE) if pick.filler else labels)
+            room = [max(side - wanted, 0) for side, wanted in zip(sample.grid.shape, self.crop, strict=True)]
+            start = [int(share * (free + 1)) for share, free in zip(pick.corner, room, strict=True)]
+            sample = sample.cropped(start, self.crop)
+        if not self.pixels.includes(record.pixels):
+            image = convert_pixels(stack_images([sample]), record.pixels, self.pixels)[0].numpy()
+            sample = Sample(image, sample.labels, sample.grid)
+        return sample

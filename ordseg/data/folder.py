@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from ordseg.catalog.declaration import declare_classes
+from ordseg.catalog.index import find_indexed_pairs
+from ordseg.catalog.layout import check_drawn_on_black
 from ordseg.data.base import OrdinalDataModule
-from ordseg.files.classes import declare_classes
 from ordseg.files.codes import Value
-from ordseg.files.index import find_indexed_pairs
 from ordseg.files.pairing import Found
-from ordseg.files.reading import check_drawn_on_black
 
 
 class FolderDataModule(OrdinalDataModule):
@@ -27,6 +27,10 @@ class FolderDataModule(OrdinalDataModule):
         index: A table of stem, split and group, relative to ``root``. By default ``index.csv``, if it exists.
         select: Use only the rows of the index that have these cells.
         kwargs: The options of :class:`OrdinalDataModule`.
+
+    Example:
+        >>> print(FolderDataModule("cells", {"background": 0, "cytoplasm": 128, "nucleus": 255}).order)
+        background > cytoplasm > nucleus
     """
 
     def __init__(

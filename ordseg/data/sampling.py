@@ -1,14 +1,14 @@
-"""Which samples make each batch. A plan depends only on the seed, the epoch and the rank."""
+"""Which samples make each batch. That depends only on the seed, the epoch and the process."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from torch.utils.data import DistributedSampler
 
-from ordseg.files.geometry import Size
+from ordseg.grid import Shape
 
 EVALUATION_PIXELS = 2**21
 """A batch of whole images holds at most this many pixels, or else one image."""
@@ -18,13 +18,13 @@ class Pick(NamedTuple):
     """One sample of a batch.
 
     Attributes:
-        index: Its position in the store.
-        corner: Where its crop lies, as shares of the free height and width.
-        filler: It only evens out the ranks, and counts in no score.
+        position: Its place in the data set.
+        corner: Where its crop lies, as a share of the room along each axis.
+        filler: It only evens out the processes, and counts in no score.
     """
 
-    index: int  # type: ignore[assignment]
-    corner: tuple[float, float] = (0.0, 0.0)
+    position: int
+    corner: Sequence[float] = ()
     filler: bool = False
 
 
@@ -37,13 +37,14 @@ class TrainingBatches(DistributedSampler[list[Pick]]):
         labelled: Sequence[int],
         unlabelled: Sequence[int],
         batch_size: int,
-        ranks: int,
-        rank: int,
+        spatial_axes: int,
+        processes: int,
+        process: int,
         seed: int,
     ) -> None:
-        super().__init__(labelled, ranks, rank, seed=seed)  # type: ignore[arg-type]
-        self.labelled, self.unlabelled = labelled, unlabelled
-        self.batch_size = min(batch_size, max(2, math.ceil(len(labelled) / ranks)))
+        super().__init__(labelled, processes, process, seed=seed)  # type: ignore[arg-type]
+        self.labelled, self.unlabelled, self.spatial_axes = labelled, unlabelled, spatial_axes
+        self.batch_size = min(batch_size, max(2, math.ceil(len(labelled) / processes)))
 
     def __len__(self) -> int:
         return math.ceil(len(self.labelled) / (self.batch_size * self.num_replicas))
@@ -51,27 +52,27 @@ class TrainingBatches(DistributedSampler[list[Pick]]):
     def __iter__(self) -> Iterator[list[Pick]]:
         random = np.random.default_rng([self.seed, self.epoch])
         pools = [(self.labelled, self.batch_size), (self.unlabelled, math.ceil(self.batch_size / 2))]
-        indices = np.concatenate(
+        positions = np.concatenate(
             [np.resize(random.permutation(pool), (len(self), self.num_replicas, size)) for pool, size in pools if pool],
             axis=2,
         )
-        corners = random.random((*indices.shape, 2))
-        for batch, places in zip(indices[:, self.rank].tolist(), corners[:, self.rank].tolist(), strict=True):
-            yield [Pick(index, tuple(place)) for index, place in zip(batch, places, strict=True)]
+        corners = random.random((*positions.shape, self.spatial_axes))
+        for batch, its_corners in zip(positions[:, self.rank], corners[:, self.rank], strict=True):
+            yield list(map(Pick, batch.tolist(), its_corners.tolist()))
 
 
 class EvaluationBatches(DistributedSampler[list[Pick]]):
-    """Whole images, batched by size. Each is scored exactly once, however many ranks there are."""
+    """Whole images, batched by shape. Each is scored exactly once, however many processes there are."""
 
-    def __init__(self, shapes: Mapping[int, Size], batch_size: int, ranks: int, rank: int) -> None:
-        super().__init__(shapes, ranks, rank, shuffle=False)  # type: ignore[arg-type]
+    def __init__(self, shapes: Sequence[Shape], batch_size: int, processes: int, process: int) -> None:
+        super().__init__(shapes, processes, process, shuffle=False)  # type: ignore[arg-type]
         batches = []
-        for shape, same in groupby(sorted(shapes, key=shapes.__getitem__), key=shapes.__getitem__):
-            picks = [Pick(index) for index in same]
+        for shape, same in groupby(sorted(range(len(shapes)), key=shapes.__getitem__), key=shapes.__getitem__):
+            picks = [Pick(position) for position in same]
             step = max(1, min(batch_size, EVALUATION_PIXELS // math.prod(shape)))
             batches += [picks[start : start + step] for start in range(0, len(picks), step)]
-        batches += [[batches[0][0]._replace(filler=True)]] * (-len(batches) % ranks)
-        self.batches = batches[rank::ranks]
+        batches += [[Pick(0, filler=True)]] * (-len(batches) % processes)
+        self.batches = batches[process::processes]
 
     def __len__(self) -> int:
         return len(self.batches)

@@ -8,10 +8,9 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from ordseg.data.folder import FolderDataModule
-from ordseg.files.images import Pixels
 from ordseg.files.pairing import Found
 from ordseg.files.writing import atomic
-from ordseg.scores import Labels
+from ordseg.sample import Labels, Pixels
 
 _SHAPE = (64, 96)
 _CLASSES: dict[str, Any] = {"background": 0, "wall": 85, "body": 170, "core": 255}
@@ -26,6 +25,10 @@ class ShapesDataModule(FolderDataModule):
         root: Where the images and masks are written.
         count: How many to use.
         kwargs: The options of :class:`OrdinalDataModule`.
+
+    Example:
+        >>> print(ShapesDataModule(count=30).order)
+        background > wall > body > core
     """
 
     def __init__(self, root: str | Path = "data/shapes", count: int = 240, **kwargs: Any) -> None:
@@ -37,7 +40,7 @@ class ShapesDataModule(FolderDataModule):
             paths = [self.root / folder / f"{name}.png" for folder in ("images", "masks")]
             if not all(path.exists() for path in paths):
                 image, labels = draw_shapes(np.random.default_rng(number))
-                for path, picture in zip(paths, (Image.fromarray(image), self.codes.encode(labels)), strict=True):
+                for path, picture in zip(paths, (Image.fromarray(image), self.codes.to_picture(labels)), strict=True):
                     if not path.exists():
                         with atomic(path) as scratch:
                             picture.save(scratch, "PNG")
@@ -48,7 +51,7 @@ class ShapesDataModule(FolderDataModule):
 
 
 def draw_shapes(random: np.random.Generator) -> tuple[Pixels, Labels]:
-    """One RGB image and its labels, which have no forbidden contact."""
+    """One ``(H, W, 3)`` image and its labels, which have no forbidden contact."""
     y, x = np.indices(_SHAPE)
     depth = np.full(_SHAPE, -np.inf)
     for _ in range(random.integers(2, 5)):

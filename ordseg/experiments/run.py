@@ -5,31 +5,34 @@ import json
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import yaml
 from lightning import LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, instantiate_class
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, LRSchedulerTypeTuple, instantiate_class
 from lightning.pytorch.utilities import rank_zero_info
+from torch.optim import Optimizer
 
-from ordseg.callbacks.checkpoints import BEST, LAST, BestCheckpoint
-from ordseg.callbacks.recorders import ImageScores
-from ordseg.callbacks.schedule import MONITOR, BudgetSchedule
+from ordseg.callbacks.best_and_last import BEST, LAST, BestCheckpoint
+from ordseg.callbacks.lookup import callbacks_of
+from ordseg.callbacks.mask_scores import MaskScores
+from ordseg.callbacks.schedule import BudgetSchedule
+from ordseg.callbacks.stopping import MONITOR
+from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.checkpoint import read_checkpoint
+from ordseg.data import OrdinalDataModule
 from ordseg.errors import OrdsegError
-from ordseg.experiments.folder import HISTORY, check_no_scores, claimed, read_history
+from ordseg.experiments.defaults import recipe_in
 from ordseg.experiments.parser import Parser
-from ordseg.experiments.stored import stored_config, stored_model
-from ordseg.experiments.trainer import DEFAULTS, trainer_arguments
+from ordseg.experiments.run_folder import HISTORY, check_no_scores, claimed, read_history
+from ordseg.experiments.stored_config import stored_config, stored_model
+from ordseg.experiments.trainer_setup import TRAINER_DEFAULTS, trainer_arguments
 from ordseg.files.configs import read_yaml
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
 from ordseg.report.page import EXAMPLES, METRICS, write_results
-
-DEFAULT_EPOCHS = 100
-
-_Callback = TypeVar("_Callback")
+from ordseg.scores.table import Mode
 
 
 class Run(LightningCLI):
@@ -43,6 +46,8 @@ class Run(LightningCLI):
     out: Path | None
     """Where the files are: ``--out``, or else Lightning's numbered folder once the run has one."""
     plain_config: dict[str, Any]
+    recipe: Recipe
+    """The defaults in force: today's, or those that the run in ``out`` began with."""
 
     def __init__(self, command: str, args: list[str], description: str | None = None) -> None:
         self.command = command
@@ -51,7 +56,7 @@ class Run(LightningCLI):
             OrdinalSegmenter,
             LightningDataModule,
             save_config_callback=None,
-            trainer_defaults=DEFAULTS,
+            trainer_defaults=TRAINER_DEFAULTS,
             seed_everything_default=0,
             parser_kwargs={"prog": f"ordseg {command}", "description": description},
             parser_class=Parser,
@@ -59,6 +64,7 @@ class Run(LightningCLI):
             subclass_mode_data=True,
             args=args,
             run=False,
+            auto_configure_optimizers=False,  # It would need the network before the trainer starts.
             load_from_checkpoint_support=False,
         )
 
@@ -74,10 +80,10 @@ class Run(LightningCLI):
                 resume = self._file(LAST) or self.config.ckpt_path
                 self.trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume, weights_only=True)
             if self.command == "fit":
-                best = self._callback(BestCheckpoint)
-                self.out = Path(best.dirpath) if best and best.dirpath and not self.out else self.out
+                folders = [Path(best.dirpath) for best in callbacks_of(self.trainer, BestCheckpoint) if best.dirpath]
+                self.out = self.out or next(iter(folders), None)
                 return {}
-            has_test = getattr(getattr(self.datamodule, "split", None), "test", 1) > 0
+            has_test = not isinstance(self.datamodule, OrdinalDataModule) or self.datamodule.split.test > 0
             return (self._test if has_test else self._validate)(self._file(BEST))
 
     # LightningCLI's hooks.
@@ -95,7 +101,10 @@ class Run(LightningCLI):
             help="The run's folder. The same command resumes it; another may not use it.",
         )
         add("--monitor", type=str, default=MONITOR, help="The score that chooses the best checkpoint.")
+        add("--monitor_mode", type=Mode | None, help="Whether that score should be low or high, if it is your own.")
         add("--pixel_size", type=float, default=1.0, help="The length of a pixel, for surface distances.")
+        parser.add_optimizer_args((Optimizer,))
+        parser.add_lr_scheduler_args(LRSchedulerTypeTuple)
         parser.set_defaults({"model": {"class_path": "ordseg.OrdinalSegmenter"}})
         parser.set_defaults({"data": {"class_path": "ordseg.data.FolderDataModule"}})
 
@@ -105,7 +114,7 @@ class Run(LightningCLI):
         peek.add_argument("--ckpt_path", nargs="?")
         peek.add_argument("-c", "--config", action="append", nargs="?")
         typed = peek.parse_known_args(args)[0]
-        self._config_name = Path(typed.config[0] or "").stem if typed.config else "run"
+        config_name = Path(typed.config[0] or "").stem if typed.config else "run"
         path = typed.ckpt_path if typed.ckpt_path != "null" else None
         checkpoint = read_checkpoint(path) if path else None
         configs = [each if each.startswith("{") else read_yaml(Path(each)) for each in typed.config or () if each]
@@ -113,42 +122,55 @@ class Run(LightningCLI):
         if checkpoint and not names_data:
             args = [f"--config={json.dumps(stored_config(checkpoint, self.fits))}", *args]
         self.config = parser.parse_args(args)
-        if self.config.ckpt_path:
-            model = stored_model(checkpoint or read_checkpoint(self.config.ckpt_path), self.config.model.class_path)
-            self.config = parser.parse_args([f"--config={json.dumps(model)}", *args])
-        elif not self.fits:
+        if not (self.config.ckpt_path or self.fits):
             raise OrdsegError(f"ordseg {self.command} needs --ckpt_path; without it the network is untrained")
+
+        out = self.config.out or (f"runs/{config_name[:60]}" if self.command == "train" else None)
+        self.out = Path(out).expanduser() if out else None
+        self.recipe = (recipe_in(self.out) if self.out and self.fits else None) or RECIPE
+        if beneath := self._model_defaults(checkpoint):
+            self.config = parser.parse_args([f"--config={json.dumps(beneath)}", *args])
+
+    def _model_defaults(self, checkpoint: dict[str, Any] | None) -> dict[str, Any] | None:
+        """The model section that the user's options are laid over: a checkpoint's, or an earlier recipe's."""
+        model = self.config.model
+        if self.config.ckpt_path:
+            return stored_model(checkpoint or read_checkpoint(self.config.ckpt_path), model.class_path)
+        if self.recipe.dice_weight != RECIPE.dice_weight == model.get("init_args.dice_weight"):
+            return {"model": {"class_path": model.class_path, "init_args": {"dice_weight": self.recipe.dice_weight}}}
+        return None
 
     def before_instantiate_classes(self) -> None:
         trainer = self.config.trainer
         if trainer.max_epochs is None and trainer.max_steps == -1 and trainer.max_time is None:
-            trainer.max_epochs = DEFAULT_EPOCHS
+            for limit, amount in self.recipe.budget.items():
+                trainer[limit] = amount
         if self.config.get("lr_scheduler") and not self.config.get("optimizer"):
             raise OrdsegError("--lr_scheduler needs an --optimizer too")
-        out = self.config.out or (f"runs/{self._config_name[:60]}" if self.command == "train" else None)
-        self.out = Path(out).expanduser() if out else None
         self.plain_config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
         for name in ("out", "ckpt_path"):
             del self.plain_config[name]
         if self.out and self.command == "test":
             check_no_scores(self.out)
 
-    def _add_configure_optimizers_method_to_model(self, subcommand: str | None) -> None:
-        """As LightningCLI does, but late, since the network is built only when the trainer starts."""
+    def after_instantiate_classes(self) -> None:
+        out_of_reach = "dice_weight" not in self.config.model.get("init_args", {})
+        if out_of_reach and self.recipe.dice_weight != RECIPE.dice_weight == self.model.options.dice_weight:
+            raise OrdsegError(
+                f"{self.out} began when dice_weight was {self.recipe.dice_weight:g} by default, and "
+                f"{self.config.model.class_path} does not take it; have it pass **kwargs on, or choose a new --out"
+            )
         if optimizer := self.config_init.get("optimizer"):
             scheduler = self.config_init.get("lr_scheduler")
             self.model.configure_optimizers = partial(_configure, self.model, optimizer, scheduler)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        added = trainer_arguments(self.config_init.trainer, self.plain_config, self.out, self.fits)
+        added = trainer_arguments(self.config_init.trainer, self.plain_config, self.recipe, self.out, self.fits)
         return super().instantiate_trainer(**added | kwargs)
 
     def _file(self, name: str) -> Path | None:
         """A file in the run's folder, if it is there yet."""
         return self.out / name if self.out and (self.out / name).exists() else None
-
-    def _callback(self, kind: type[_Callback]) -> _Callback | None:
-        return next((each for each in self.trainer.callbacks if isinstance(each, kind)), None)  # type: ignore[attr-defined]
 
     def _validate(self, checkpoint: str | Path | None) -> dict[str, float]:
         logged = self.trainer.validate(
@@ -161,11 +183,9 @@ class Run(LightningCLI):
             self.model, None, checkpoint, datamodule=self.datamodule, verbose=False, weights_only=True
         )
         self.out = self.out or Path(self.trainer.log_dir or ".")
-        recorder = self._callback(ImageScores)
-        assert recorder
-        evaluation = recorder.evaluation
+        evaluation = callbacks_of(self.trainer, MaskScores)[0].evaluation
         scores = {name.removeprefix("test/"): value for name, value in logged[0].items() if name != "test/loss"}
-        scores |= evaluation.scores() if evaluation.rows else {}
+        scores |= evaluation.scores() if evaluation.rows else {}  # Logging has rounded these to float32.
         if self.trainer.is_global_zero and not self.config.trainer.fast_dev_run:
             check_no_scores(self.out)
             with atomic(self.out / EXAMPLES) as scratch, scratch.open("wb") as file:

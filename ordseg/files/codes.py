@@ -13,7 +13,7 @@ from PIL import Image
 from ordseg.errors import OrdsegError
 from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, foreground, format_code, parse_code
 from ordseg.order import IGNORE
-from ordseg.scores import Labels
+from ordseg.sample import Labels
 
 Value = int | str | list[int | str]
 """A mask value, a colour, or several of them that are merged into one class."""
@@ -27,23 +27,45 @@ PATCH = 4
 MAX_STRAY_SHARE = 0.1
 
 
-class Decoded(NamedTuple):
-    """A mask's labels, and how many pixels were of unclear class."""
+class MaskLabels(NamedTuple):
+    """The labels that a mask file stands for.
+
+    Attributes:
+        labels: Each pixel's class.
+        unclear: How many pixels had a value between those of the classes.
+    """
 
     labels: Labels
-    strays: int = 0
+    unclear: int = 0
 
 
 @dataclass(frozen=True)
 class LabelCodes:
-    """The codes of each class, in label order, and the codes to ignore."""
+    """Which mask values stand for each class, and which are ignored. Build one with :meth:`parse`.
+
+    Args:
+        classes: The codes of each class, in the order of the labels. Predictions are written in the first.
+        ignore: The codes to ignore.
+
+    Example:
+        >>> LabelCodes.parse([0, [127, 128], "#ff0000"], ignore=9).to_dict()
+        {'classes': [[0], [127, 128], ['#ff0000']], 'ignore': [9]}
+    """
 
     classes: tuple[tuple[int, ...], ...]
     ignore: tuple[int, ...] = ()
 
     @classmethod
     def parse(cls, classes: Iterable[Value], ignore: Value | None = None) -> Self:
-        """From values as a config writes them. A value that a class claims is never ignored."""
+        """The codes of values as a config writes them.
+
+        Args:
+            classes: For each class a number, a colour, or a list of those to merge.
+            ignore: The values to ignore. One that a class claims is never ignored.
+
+        Returns:
+            The codes.
+        """
         groups = tuple(_parse(value) for value in classes)
         claimed = [code for group in groups for code in group]
         if repeated := [code for code in claimed if claimed.count(code) > 1]:
@@ -65,14 +87,14 @@ class LabelCodes:
             "ignore": [format_code(code) for code in self.ignore],
         }
 
-    def encode(self, labels: Labels) -> Image.Image:
+    def to_picture(self, labels: Labels) -> Image.Image:
         """``(H, W)`` labels as a picture in each class's first value."""
         firsts = np.array([group[0] for group in self.classes])
         if firsts.max() >= COLOUR:
             return Image.fromarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
         return Image.fromarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16)[labels])
 
-    def decode(self, mask: Mask, *, guess: bool = False) -> Decoded:
+    def to_labels(self, mask: Mask, *, guess: bool = False) -> MaskLabels:
         """The labels of a mask, or an error that lists its undeclared values.
 
         Pixels of unclear class are ignored, or with ``guess`` given the nearest class.
@@ -82,7 +104,7 @@ class LabelCodes:
         values, (codes, their_labels) = self._view(mask), self._sorted
         position = codes[:-1].searchsorted(values)
         if (codes[position] == values).all():
-            return Decoded(mask.paint(their_labels[position]))
+            return MaskLabels(mask.paint(their_labels[position]))
 
         distinct, run_index = np.unique(values, return_inverse=True)
         apart = distances(distinct, self._codes)
@@ -100,7 +122,7 @@ class LabelCodes:
         unclear = (offset > self._tolerance)[index] | self._blends(labels, offset[index])
         if not guess:
             labels[unclear] = IGNORE
-        return Decoded(labels, int(np.count_nonzero(unclear)))
+        return MaskLabels(labels, int(np.count_nonzero(unclear)))
 
     @cached_property
     def _codes(self) -> Codes:
@@ -157,7 +179,7 @@ class LabelCodes:
         from scipy import ndimage
 
         inexact = offset > 2
-        border = np.count_nonzero(labels[1:] != labels[:-1]) + np.count_nonzero(labels[:, 1:] != labels[:, :-1])
+        border = sum(np.count_nonzero(np.diff(labels, axis=axis)) for axis in range(labels.ndim))
         suspect = inexact | (np.count_nonzero(inexact) > border / 10)
         blends = np.zeros(labels.shape, dtype=bool)
         for label in self._middle_labels if inexact.any() else ():

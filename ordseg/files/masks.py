@@ -12,9 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageColor
 
-from ordseg.errors import OrdsegError
-from ordseg.files.decode import LOSSY_SUFFIXES, Stored, decode
-from ordseg.scores import Counts, runs
+from ordseg.errors import OrdsegError, naming
+from ordseg.files.formats import LOSSY_SUFFIXES, read_raster
+from ordseg.files.raster import Raster
+from ordseg.grid import Shape
+from ordseg.sample import check_finite
+from ordseg.scores.counting import Counts, runs
 
 Codes = NDArray[np.int64]
 
@@ -26,7 +29,7 @@ class Mask:
     """A mask's codes as runs of equal values, which is small and quick to count."""
 
     path: Path
-    shape: tuple[int, int]
+    shape: Shape
     values: Codes
     lengths: Counts
     palette: NDArray[np.uint8] | None = None
@@ -48,19 +51,21 @@ class Mask:
         return bool(256 <= self.values.max() < COLOUR and not (self.values % 257).any())
 
     def paint(self, per_run: NDArray[Any]) -> NDArray[Any]:
-        """An ``(H, W)`` array from one value per run."""
+        """An array of the mask's shape, from one value per run."""
         return np.repeat(per_run, self.lengths).reshape(self.shape)
 
 
 def read_mask(path: Path) -> Mask:
     """Read a mask without converting it."""
-    stored = decode(path)
-    if stored.pixels.shape[2] in (2, 4):
-        stored = Stored(stored.pixels[..., :-1], stored.pixels[..., -1])
-    if stored.alpha is not None and not stored.alpha.all():
-        stored = _on_black(stored, stored.alpha, path)
-    pixels = stored.pixels
+    raster = read_raster(path)
+    if raster.pixels.shape[2] in (2, 4):
+        raster = Raster(raster.pixels[..., :-1], raster.pixels[..., -1])
+    if raster.alpha is not None and not raster.alpha.all():
+        raster = _on_black(raster, raster.alpha, path)
+    pixels = raster.pixels
     if pixels.dtype.kind == "f":
+        with naming(path):
+            check_finite(pixels)
         if (pixels != pixels.round()).any():
             raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
         pixels = pixels.clip(-(2**31), 2**31)  # "no data" is often the lowest float
@@ -73,24 +78,23 @@ def read_mask(path: Path) -> Mask:
         values, lengths = runs(pixels[..., 0].ravel())
     else:
         raise OrdsegError(f"{path}: it has {pixels.shape[2]} {pixels.dtype} channels; save as grey or 8-bit RGB")
-    shape = (pixels.shape[0], pixels.shape[1])
-    return Mask(path, shape, values.astype(np.int64), lengths, stored.palette, pixels.dtype == bool)
+    return Mask(path, pixels.shape[:-1], values.astype(np.int64), lengths, raster.palette, pixels.dtype == bool)
 
 
-def _on_black(stored: Stored, alpha: NDArray[Any], path: Path) -> Stored:
+def _on_black(raster: Raster, alpha: NDArray[Any], path: Path) -> Raster:
     """The mask with 0 wherever it is fully transparent."""
-    shown = stored.pixels if stored.palette is None else stored.palette[stored.pixels[..., 0]]
+    shown = raster.pixels if raster.palette is None else raster.palette[raster.pixels[..., 0]]
     if (shown == shown[0, 0]).all() or (alpha.any() and not shown[alpha > 0].any()):
-        return Stored(alpha[..., None])  # only the alpha channel was drawn on
+        return Raster(alpha[..., None])  # only the alpha channel was drawn on
     if not alpha.any():
-        return stored  # an alpha channel that was never filled in
-    if stored.palette is not None:
-        palette = stored.palette.copy()
-        palette[stored.pixels[alpha == 0]] = 0
-        return Stored(stored.pixels, palette=palette)
+        return raster  # an alpha channel that was never filled in
+    if raster.palette is not None:
+        palette = raster.palette.copy()
+        palette[raster.pixels[alpha == 0]] = 0
+        return Raster(raster.pixels, palette=palette)
     if np.count_nonzero(~shown.any(axis=2) & (alpha > 0)) > 0.01 * alpha.size:
         raise OrdsegError(f"{path}: it has both black and transparent areas; fill one with a colour of its own")
-    return Stored(shown * (alpha > 0)[..., None])
+    return Raster(shown * (alpha > 0)[..., None])
 
 
 def foreground(mask: Mask) -> NDArray[np.bool_]:

@@ -10,6 +10,11 @@ from typing import Any
 
 from PIL import Image, PngImagePlugin
 
+from ordseg.errors import OrdsegError
+from ordseg.files.codes import LabelCodes
+from ordseg.grid import Grid, format_shape
+from ordseg.sample import Labels
+
 _SIGNATURE = "Software", "ordseg"
 
 
@@ -31,9 +36,9 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def write_json(path: Path, values: Any) -> None:
-    """Write indented JSON."""
-    write_text(path, json.dumps(values, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, values: Any, indent: int | None = 2) -> None:
+    """Write JSON."""
+    write_text(path, json.dumps(values, indent=indent, ensure_ascii=False) + "\n")
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
@@ -45,7 +50,14 @@ def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
         csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
 
 
-def save_png(path: Path, picture: Image.Image) -> None:
+def write_mask(path: Path, labels: Labels, grid: Grid, codes: LabelCodes) -> None:
+    """Write labels in their classes' mask values, on the grid of the image that they belong to."""
+    if grid.rank != 2:
+        raise OrdsegError(f"{path}: a PNG cannot hold a volume of {format_shape(grid.shape)}")
+    write_png(path, codes.to_picture(labels))
+
+
+def write_png(path: Path, picture: Image.Image) -> None:
     """Write a PNG that :func:`written_by_us` recognises."""
     info = PngImagePlugin.PngInfo()
     info.add_text(*_SIGNATURE)

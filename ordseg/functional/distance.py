@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def capped_distance(seeds: Tensor, max_distance: float) -> Tensor:
-    """Each pixel's distance to the nearest seed of its channel, at most ``max_distance``.
+    """Compute each pixel's distance to the nearest seed of its channel, at most ``max_distance``.
 
     Args:
         seeds: Boolean, ``(N, K, *spatial)``. A channel without seeds is ``max_distance`` everywhere.
@@ -16,8 +16,9 @@ def capped_distance(seeds: Tensor, max_distance: float) -> Tensor:
     Returns:
         Float32 distances of the same shape.
 
-    >>> capped_distance(torch.tensor([[[[True, False, False, False]]]]), 2)
-    tensor([[[[0., 1., 2., 2.]]]])
+    Example:
+        >>> capped_distance(torch.tensor([[[[True, False, False, False]]]]), 2)
+        tensor([[[[0., 1., 2., 2.]]]])
     """
     cap = math.ceil(max_distance)
     dtype = torch.uint8 if cap**2 + (cap - 1) ** 2 <= 255 else torch.int32

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
 from ordseg.errors import OrdsegError, check_choice
+from ordseg.functional.order_tables import tables
 from ordseg.functional.supervised import cross_entropy, pixel_weights
-from ordseg.functional.tables import tables
 from ordseg.functional.tensors import at_least_float32, without_autocast
 from ordseg.order import IGNORE, ClassOrder
 

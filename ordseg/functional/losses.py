@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional.distance import capped_distance
-from ordseg.functional.tables import tables_for
+from ordseg.functional.order_tables import tables_for
 from ordseg.functional.tensors import at_least_float32, check_pixels, neighbours, without_autocast
 from ordseg.order import IGNORE, ClassOrder
 
@@ -42,8 +42,12 @@ def o2_loss(
         margin: The least rise or fall that goes unpunished.
         ignore_index: The label of pixels to leave out.
 
-    >>> o2_loss(torch.tensor([0.5, 0.1, 0.4]).view(1, 3, 1, 1), torch.tensor([[[0]]]))
-    tensor(0.3500)
+    Returns:
+        The term, as a scalar.
+
+    Example:
+        >>> o2_loss(torch.tensor([0.5, 0.1, 0.4]).view(1, 3, 1, 1), torch.tensor([[[0]]]))
+        tensor(0.3500)
     """
     tables = tables_for(probs, order)
     check_pixels("target", target, probs)
@@ -67,8 +71,12 @@ def csnp_loss(probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor |
         order: The class order; a chain by default.
         valid: ``(N, *spatial)`` booleans; a pair counts only if both its pixels are valid.
 
-    >>> csnp_loss(torch.eye(3)[[0, 2]].T.reshape(1, 3, 1, 2))
-    tensor(0.2500)
+    Returns:
+        The term, as a scalar.
+
+    Example:
+        >>> csnp_loss(torch.eye(3)[[0, 2]].T.reshape(1, 3, 1, 2))
+        tensor(0.2500)
     """
     cost = tables_for(probs, order).cost
     with without_autocast(probs):
@@ -112,8 +120,12 @@ def csdt_loss(
         max_distance: The distance in pixels beyond which classes are far enough apart.
         valid: ``(N, *spatial)`` booleans; other pixels are left out.
 
-    >>> csdt_loss(torch.eye(3)[[0, 2]].T.reshape(1, 3, 1, 2))
-    tensor(0.9000)
+    Returns:
+        The term, as a scalar.
+
+    Example:
+        >>> csdt_loss(torch.eye(3)[[0, 2]].T.reshape(1, 3, 1, 2))
+        tensor(0.9000)
     """
     check_choice("form", form, get_args(CsdtForm))
     if max_distance <= 0:

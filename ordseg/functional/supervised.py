@@ -9,7 +9,20 @@ from ordseg.order import IGNORE
 
 
 def cross_entropy(log_probs: Tensor, target: Tensor, class_weights: Tensor | None = None) -> Tensor:
-    """The weighted mean of ``-log p[true class]`` over the pixels that are not ignored."""
+    """Compute the weighted mean of ``-log p[true class]`` over the pixels that are not ignored.
+
+    Args:
+        log_probs: ``(N, K, *spatial)`` log-probabilities.
+        target: ``(N, *spatial)`` int64 labels, 255 where ignored.
+        class_weights: One weight per class.
+
+    Returns:
+        The loss, as a scalar.
+
+    Example:
+        >>> cross_entropy(torch.full((1, 2, 1, 2), 0.5).log(), torch.tensor([[[1, 255]]]))
+        tensor(0.6931)
+    """
     # On CUDA only the unreduced form is deterministic.
     total = nll_loss(at_least_float32(log_probs), target, class_weights, ignore_index=IGNORE, reduction="none").sum()
     return total / pixel_weights(target, class_weights).sum().clamp(min=1e-12)
@@ -22,7 +35,19 @@ def pixel_weights(target: Tensor, class_weights: Tensor | None) -> Tensor:
 
 
 def soft_dice_loss(probs: Tensor, target: Tensor) -> Tensor:
-    """One minus the soft Dice of the whole batch, averaged over the classes that its truth holds."""
+    """Compute one minus the soft Dice of the whole batch, averaged over the classes that its truth holds.
+
+    Args:
+        probs: ``(N, K, *spatial)`` probabilities.
+        target: ``(N, *spatial)`` int64 labels, 255 where ignored.
+
+    Returns:
+        The loss, as a scalar.
+
+    Example:
+        >>> soft_dice_loss(torch.full((1, 2, 1, 2), 0.5), torch.tensor([[[0, 1]]]))
+        tensor(0.5000)
+    """
     p, labels = at_least_float32(probs).flatten(2), target.flatten(1)
     valid = (labels != IGNORE).unsqueeze(1)
     index = labels.unsqueeze(1) * valid

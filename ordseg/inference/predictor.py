@@ -1,9 +1,11 @@
 """From an image to its labels."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,15 +13,33 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from ordseg.errors import OrdsegError
-from ordseg.files.images import Pixels, as_image, read_image
-from ordseg.functional.counts import most_probable
+from ordseg.callbacks.lookup import pipeline_of
+from ordseg.catalog.normalization import Normalization
+from ordseg.catalog.spec import DataSpec
+from ordseg.data.source import stack_images
+from ordseg.errors import OrdsegError, naming
+from ordseg.files.images import read_sample
+from ordseg.functional.tensor_counts import most_probable
+from ordseg.grid import Grid
 from ordseg.module import OrdinalSegmenter, load_module
-from ordseg.module.state import check_same_classes
 from ordseg.order import ClassOrder
-from ordseg.scores import Labels
+from ordseg.sample import Labels, Sample
 
-ImageLike = str | Path | NDArray[Any] | Tensor | Image.Image
+logger = logging.getLogger(__name__)
+
+ImageLike = str | Path | Sequence[str | Path] | NDArray[Any] | Tensor | Image.Image | Sample
+
+
+class Prepared(NamedTuple):
+    """An image that has been read and checked.
+
+    Attributes:
+        sample: The image in its own values.
+        inputs: For each member of the ensemble, the ``(C, *spatial)`` image in the values that it learnt from.
+    """
+
+    sample: Sample
+    inputs: list[Tensor]
 
 
 class Predictor:
@@ -27,19 +47,28 @@ class Predictor:
 
     Args:
         module: A trained module, or several with the same classes and head, whose logits are averaged.
-        flips: Also average over the flips that training used.
+        flips: Use test-time augmentation, with the flips that training used.
+
+    Example:
+        >>> module = OrdinalSegmenter(ClassOrder.chain(3), network=nn.Conv2d(3, 3, 1))
+        >>> Predictor(module)(np.zeros((40, 56, 3), dtype=np.uint8)).shape
+        (40, 56)
     """
 
     def __init__(self, module: OrdinalSegmenter | Sequence[OrdinalSegmenter], flips: bool = False) -> None:
         self.modules = [module] if isinstance(module, nn.Module) else list(module)
         self.flips = flips
         self.lead = self.modules[0]
-        for other in self.modules:
-            if not hasattr(other, "spec"):
-                raise OrdsegError("the module is untrained; fit it, or use Predictor.from_checkpoint")
-            check_same_classes(self.lead.order, other.order)
-            if other.options.head != self.lead.options.head:
+        for member in self.modules:
+            pipeline = pipeline_of(member)
+            self.spec.check_fits(pipeline.spec)
+            if member.options.head != self.lead.options.head:
                 raise OrdsegError("the members of an ensemble need the same head")
+            if not (pipeline.can_check_inputs or pipeline.spec.loader_normalization):
+                logger.warning(
+                    "Note: the model has no record of the values that it was trained on, so images reach it as they "
+                    "are. If your loader scaled them, declare that with `normalization`, or --scale, --mean and --std."
+                )
 
     @classmethod
     def from_checkpoint(
@@ -51,8 +80,9 @@ class Predictor:
         device: str | torch.device | None = None,
         decode: str | None = None,
         flips: bool = False,
+        normalization: Normalization | None = None,
     ) -> Self:
-        """A predictor from one checkpoint, or an ensemble from several. Nothing is downloaded.
+        """Load a predictor from one checkpoint, or an ensemble from several. Nothing is downloaded.
 
         Args:
             path: The checkpoint files.
@@ -60,64 +90,118 @@ class Predictor:
             network: Your own network, if they hold its weights. It is copied, not changed.
             device: Where to compute; by default a GPU if there is one.
             decode: ``auto``, ``consistent`` or ``argmax``, in place of the checkpoint's choice.
-            flips: Average over the flips that training used.
+            flips: Use test-time augmentation, with the flips that training used.
+            normalization: What your own loader did to the files' values, if the module was not told.
+
+        Returns:
+            The predictor.
         """
         device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         try:
             torch.empty(0, device=device)
         except (RuntimeError, AssertionError):  # a CPU build of torch asserts
             raise OrdsegError(f"device={device!r} is not available; choose cpu, or a card such as cuda:0") from None
-        paths = [path] if isinstance(path, str | Path) else path
-        modules = [load_module(each, module_class, network=deepcopy(network), decode=decode) for each in paths]
+        modules = [
+            load_module(each, module_class, network=deepcopy(network), decode=decode, normalization=normalization)
+            for each in ([path] if isinstance(path, str | Path) else path)
+        ]
         return cls([module.to(device) for module in modules], flips)
+
+    @property
+    def spec(self) -> DataSpec:
+        """The classes and the preprocessing, of the first member if there are several."""
+        return pipeline_of(self.lead).spec
 
     @property
     def order(self) -> ClassOrder:
         """The classes: label k is ``order.names[k]``."""
-        return self.lead.order
+        return self.spec.order
 
     def __call__(self, image: ImageLike) -> Labels:
-        """``(H, W)`` labels of a file, an ``(H, W)`` or ``(H, W, C)`` array, or a ``(C, H, W)`` tensor."""
-        return self.decode(self.log_probs([self.prepare(image)]))[0]  # type: ignore[no-any-return]
+        """Label one image.
+
+        Args:
+            image: A file, a list of files that hold its channels, a Pillow image, an array with any channels last,
+                or a tensor with any channels first. Its values are those of the files.
+
+        Returns:
+            uint8 labels of the image's shape.
+        """
+        labels: Labels = self.decode(self.log_probs([self.prepare(image)]))[0]
+        return labels
 
     def probabilities(self, image: ImageLike) -> NDArray[np.float32]:
-        """``(K, H, W)`` class probabilities, before decoding."""
+        """Give the class probabilities of one image, before decoding.
+
+        Args:
+            image: As for calling the predictor.
+
+        Returns:
+            ``(K, *spatial)`` probabilities.
+        """
         return self.log_probs([self.prepare(image)])[0].exp().cpu().numpy()
 
-    def prepare(self, image: ImageLike) -> Pixels:
-        """An image as an ``(H, W, C)`` array in the format that the model learnt from."""
-        if isinstance(image, str | Path):
-            array = read_image(Path(image))
-        elif isinstance(image, Tensor):
-            array = as_image(image.detach().movedim(0, -1 if image.ndim == 3 else 0).cpu().numpy())
-        elif isinstance(image, Image.Image):
-            array = as_image(
-                np.asarray(image if len(image.getbands()) == 1 and image.mode != "P" else image.convert("RGB"))
-            )
-        else:
-            array = as_image(np.asarray(image))
-        try:
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
-                raise OrdsegError("it holds values that are not finite")
-            return self.lead.spec.pixels.convert(array) if self.lead.spec.pixels else array
-        except OrdsegError as error:
-            raise OrdsegError(f"{image if isinstance(image, str | Path) else 'the image'}: {error}") from None
+    def prepare(self, image: ImageLike) -> Prepared:
+        """Read an image, and convert it for each member. This may run in another thread than the network."""
+        paths = _paths_in(image)
+        sample = read_sample(paths) if paths else _sample_of(image, self.spec.rank)
+        values = stack_images([sample])
+        with naming(paths[0] if paths else "the image"):
+            if sample.grid.rank != self.spec.rank:
+                raise OrdsegError(f"it has {sample.grid.rank} spatial axes, but the model takes {self.spec.rank}")
+            return Prepared(sample, [pipeline_of(member).convert(values)[0] for member in self.modules])
 
     @torch.inference_mode()
-    def log_probs(self, images: Sequence[Pixels]) -> Tensor:
-        """``(N, K, H, W)`` log-probabilities of prepared images of one size."""
-        batch = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2)
+    def log_probs(self, images: Sequence[Prepared]) -> Tensor:
+        """``(N, K, *spatial)`` log-probabilities of prepared images of one shape and format."""
         total = None
-        for module in self.modules:
-            modes = {part: part.training for part in module.modules() if part.training}
-            logits = (module.eval() if modes else module).predict_logits(batch.to(module.device), self.flips)
+        for member, inputs in zip(self.modules, zip(*(image.inputs for image in images), strict=True), strict=True):
+            with _in_evaluation_mode(member):
+                logits = member.predict_logits(_stack_channels_last(inputs).to(member.device), self.flips)
             total = logits if total is None else total.add_(logits.to(total))
-            for part in modes:
-                part.training = True
         assert total is not None
-        return self.lead.head.log_probs(total.div_(len(self.modules)) if len(self.modules) > 1 else total)
+        return pipeline_of(self.lead).head.log_probs(total.div_(len(self.modules)) if len(self.modules) > 1 else total)
 
     @torch.inference_mode()
     def decode(self, log_probs: Tensor) -> Labels:
-        """``(N, H, W)`` labels."""
+        """``(N, *spatial)`` labels."""
         return self.lead.decode(log_probs, most_probable(log_probs)).byte().cpu().numpy()
+
+
+def _paths_in(image: ImageLike) -> list[Path]:
+    """The files that ``image`` names; none if it is an image itself."""
+    parts = image if isinstance(image, list | tuple) else [image]
+    return [Path(part) for part in parts if isinstance(part, str | Path)]
+
+
+def _sample_of(image: Any, rank: int) -> Sample:
+    """An image that is in memory. The model's ``rank`` says which axes of an array are spatial."""
+    if isinstance(image, Sample):
+        return image
+    if isinstance(image, Tensor):
+        image = image.detach().cpu().movedim(0, -1 if image.ndim > rank else 0)
+    elif isinstance(image, Image.Image):
+        rank, is_grey = 2, len(image.getbands()) == 1 and image.mode != "P"
+        image = image if is_grey else image.convert("RGB")
+    array = np.asarray(image)
+    with naming("the image"):
+        return Sample.of_image(array, Grid(array.shape[:rank]))
+
+
+def _stack_channels_last(images: Sequence[Tensor]) -> Tensor:
+    if len(images) == 1:
+        return images[0][None]  # A large image is not copied.
+    return torch.stack([image.movedim(0, -1) for image in images]).movedim(-1, 1)
+
+
+@contextmanager
+def _in_evaluation_mode(module: nn.Module) -> Iterator[None]:
+    """A module that has just been trained may be trained further, so it gets its modes back."""
+    training = [part for part in module.modules() if part.training]
+    if training:
+        module.eval()
+    try:
+        yield
+    finally:
+        for part in training:
+            part.training = True

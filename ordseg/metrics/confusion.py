@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ordseg.functional.counts import count_pairs
-from ordseg.metrics.base import OrderMetric
+from ordseg.functional.tensor_counts import count_pairs
+from ordseg.metrics.order_metric import OrderMetric
 from ordseg.order import ClassOrder
 from ordseg.scores import class_scores, mean_scores
 
@@ -17,12 +17,17 @@ class SegmentationScores(OrderMetric):
     ``compute`` returns a dict of means over the classes. A class that is in neither the truth nor the
     prediction is left out of a mean; one that is in only one of them has a Dice of 0.
 
-    >>> metric = SegmentationScores(ClassOrder.chain(3))
-    >>> metric(torch.tensor([[[0, 1, 1]]]), torch.tensor([[[0, 0, 1]]]))["dice"]
-    tensor(0.6667)
+    Args:
+        order: The class order.
+        kwargs: ``ignore_index``, the label of pixels to leave out, and the options of :class:`torchmetrics.Metric`.
 
     Attributes:
         confusion: ``[true class, predicted class]`` pixel counts.
+
+    Example:
+        >>> metric = SegmentationScores(ClassOrder.chain(3))
+        >>> metric(torch.tensor([[[0, 1, 1]]]), torch.tensor([[[0, 0, 1]]]))["dice"]
+        tensor(0.6667)
     """
 
     confusion: Tensor

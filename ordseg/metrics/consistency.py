@@ -5,23 +5,30 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ordseg.functional.counts import count_contacts, is_unimodal
-from ordseg.metrics.base import OrderMetric
+from ordseg.functional.tensor_counts import count_contacts, is_unimodal
+from ordseg.metrics.order_metric import OrderMetric
 from ordseg.order import ClassOrder
-from ordseg.scores import contact_surface
+from ordseg.scores import SCORES, contact_surface
 
 
 class ContactSurface(OrderMetric):
-    """CS: forbidden contacts over all changes of label between neighbours, per axis, then averaged.
+    """The contact surface (CS): the share of label changes between neighbours that the order forbids.
 
-    >>> ContactSurface(ClassOrder.chain(3))(torch.tensor([[[0, 2, 1]]]))
-    tensor(0.2500)
+    It is taken per axis, and then averaged.
+
+    Args:
+        order: The class order.
+        kwargs: ``ignore_index``, the label of pixels to leave out, and the options of :class:`torchmetrics.Metric`.
 
     Attributes:
         contacts: ``[axis, a, b]``, how often class b followed class a.
+
+    Example:
+        >>> ContactSurface(ClassOrder.chain(3))(torch.tensor([[[0, 2, 1]]]))
+        tensor(0.2500)
     """
 
-    higher_is_better = False
+    higher_is_better = SCORES["cs"].higher_is_better
     contacts: Tensor
     rank: Tensor
 
@@ -44,15 +51,19 @@ class ContactSurface(OrderMetric):
 
 
 class UnimodalPixels(OrderMetric):
-    """UP: the share of pixels whose probabilities have one peak along the order.
+    """Unimodal pixels (UP): the share of pixels whose probabilities have one peak along the order.
 
-    Ties pass, and ``atol`` forgives drops up to that size.
+    Args:
+        order: The class order.
+        atol: Drops up to this size are forgiven. Ties always pass.
+        kwargs: ``ignore_index``, the label of pixels to leave out, and the options of :class:`torchmetrics.Metric`.
 
-    >>> UnimodalPixels(ClassOrder.chain(3))(torch.tensor([0.2, 0.5, 0.3]).view(1, 3, 1, 1))
-    tensor(1.)
+    Example:
+        >>> UnimodalPixels(ClassOrder.chain(3))(torch.tensor([0.2, 0.5, 0.3]).view(1, 3, 1, 1))
+        tensor(1.)
     """
 
-    higher_is_better = True
+    higher_is_better = SCORES["up"].higher_is_better
     unimodal: Tensor
     pixels: Tensor
 

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from ordseg.errors import OrdsegError, check_choice
+from ordseg.models.padding import run_padded
 from ordseg.models.paper_unet import PaperUNet
-from ordseg.models.running import run_padded
 
 PAPER_UNET = "paper-unet"
 ARCHITECTURES = (*smp.MODEL_ARCHITECTURES_MAPPING, PAPER_UNET)
@@ -28,7 +28,23 @@ def create_network(
     classes: int,
     **kwargs: Any,
 ) -> nn.Module:
-    """An smp model, or the paper's U-Net. A download that fails is an error, never a random start."""
+    """Build a model of segmentation-models-pytorch, or the paper's U-Net.
+
+    Args:
+        arch: One of ``ARCHITECTURES``.
+        encoder_name: Any encoder of smp.
+        encoder_weights: Pretrained weights, or None. A download that fails is an error, never a random start.
+        in_channels: The images' channels.
+        classes: The output's channels.
+        kwargs: Further arguments for the architecture.
+
+    Returns:
+        A network for pictures.
+
+    Example:
+        >>> create_network("fpn", "tu-resnet18", None, in_channels=1, classes=4).output_stride
+        32
+    """
     arch = arch.lower()
     check_choice("arch", arch, ARCHITECTURES)
     if (arch, encoder_name) == ("unet", "tu-resnet18") and not kwargs.keys() & _LEAN_UNET.keys():
@@ -41,8 +57,9 @@ def create_network(
         encoder_weights = encoder_name.startswith("tu-") or ("imagenet" if encoder_weights is True else encoder_weights)
     try:
         if arch == PAPER_UNET:
-            return _channels_last(PaperUNet(in_channels, classes, **kwargs))
-        network = smp.create_model(arch, encoder_name, encoder_weights or None, in_channels, classes, **kwargs)
+            network: Any = PaperUNet(in_channels, classes, **kwargs)
+        else:
+            network = smp.create_model(arch, encoder_name, encoder_weights or None, in_channels, classes, **kwargs)
     except Exception as error:  # smp, timm and the hub client each raise their own types.
         cause = f"{type(error).__name__}: {str(error)[:300]}"
         if encoder_weights:
@@ -51,9 +68,26 @@ def create_network(
                 "connect once to fill the cache, or set encoder_weights to null to train from scratch"
             ) from error
         raise OrdsegError(f"could not build arch={arch!r} on encoder_name={encoder_name!r} ({cause})") from error
-    network.output_stride = network.encoder.output_stride * (2 if arch == "dpt" else 1)  # DPT halves once more
-    network.min_side = _PAN_MIN_SIDE if arch == "pan" else 2 * network.output_stride
+    network.built_from = arch, encoder_name
+    if arch != PAPER_UNET:
+        network.output_stride = network.encoder.output_stride * (2 if arch == "dpt" else 1)  # DPT halves once more
+        network.min_side = _PAN_MIN_SIDE if arch == "pan" else 2 * network.output_stride
     return _channels_last(network)
+
+
+def find_built(network: nn.Module, arch: str, encoder_name: str) -> nn.Module | None:
+    """The part of ``network`` that :func:`create_network` made from these names. A subclass may have wrapped it."""
+    wanted = arch.lower(), encoder_name
+    return next((part for part in network.modules() if getattr(part, "built_from", None) == wanted), None)
+
+
+def check_suits(network: nn.Module, rank: int, training_batch_size: int | None) -> None:
+    """Raise if a network of :func:`create_network` cannot take images of this rank, or train on such batches."""
+    arch, _ = getattr(network, "built_from", (None, None))
+    if arch and rank != 2:
+        raise OrdsegError(f"arch={arch!r} takes pictures; for volumes, pass a 3D network as `network`")
+    if arch in POOLING_ARCHITECTURES and training_batch_size == 1:
+        raise OrdsegError(f"arch={arch!r} cannot train on batches of one; raise batch_size")
 
 
 def _channels_last(network: Any) -> nn.Module:

@@ -13,6 +13,10 @@ class PaperUNet(nn.Module):
         in_channels: The image's channels.
         classes: The output's channels.
         width: The channels of the first level. Each further level doubles them.
+
+    Example:
+        >>> PaperUNet(3, 4, width=8)(torch.rand(2, 3, 32, 48)).shape
+        torch.Size([2, 4, 32, 48])
     """
 
     output_stride = 16

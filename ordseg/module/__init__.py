@@ -1,6 +1,6 @@
 """The LightningModules."""
 
-from ordseg.module.gaussian import GaussianSegmenter
+from ordseg.module.gaussian_segmenter import GaussianSegmenter
 from ordseg.module.loading import load_module
 from ordseg.module.segmenter import OrdinalSegmenter
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ordseg.checkpoint import KEY, read_checkpoint
-from ordseg.module.gaussian import GaussianSegmenter
+from ordseg.module.gaussian_segmenter import GaussianSegmenter
+from ordseg.module.model_entry import class_path
 from ordseg.module.segmenter import OrdinalSegmenter
-from ordseg.module.state import class_path
 
 BUILT_IN = {class_path(kind): kind for kind in (OrdinalSegmenter, GaussianSegmenter)}
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ordseg.order import ClassOrder
-from ordseg.scores import Counts, border_lengths
+from ordseg.scores import Counts
+from ordseg.scores.contacts import border_lengths
 
 _ROW, _COLUMN, _MARGIN = 64, 150, 24
 _MOST_ARCS = 12

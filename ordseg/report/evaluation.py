@@ -1,20 +1,18 @@
 """Scores of many images: pooled, per image, and a few pictures. Tests and ``ordseg evaluate`` share it."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ordseg.errors import OrdsegError
-from ordseg.files.images import Pixels
 from ordseg.order import IGNORE, ClassOrder
 from ordseg.report.pictures import Picture, panels
-from ordseg.report.surfaces import SURFACE_MEASURES, surface_distances
+from ordseg.sample import Labels, Pixels
 from ordseg.scores import (
     Counts,
-    Labels,
     class_dice,
     class_scores,
     contact_surface,
@@ -22,6 +20,7 @@ from ordseg.scores import (
     count_contacts,
     mean_scores,
 )
+from ordseg.scores.surfaces import SURFACE_SCORES, surface_distances
 
 EXAMPLES = 3
 _CANDIDATES = 12  # The median is known only at the end, so typical images come from a fixed sample.
@@ -53,28 +52,34 @@ class Evaluation:
         order: The classes.
         pixel_size: The length of a pixel, for surface distances. None skips them.
         pictures: Whether to keep pictures for a report.
+        rank: The masks' number of axes.
     """
 
-    def __init__(self, order: ClassOrder, pixel_size: float | None = 1.0, pictures: bool = True) -> None:
+    def __init__(self, order: ClassOrder, pixel_size: float | None = 1.0, pictures: bool = True, rank: int = 2) -> None:
         self.order, self.keeps_pictures = order, pictures
         self.pixel_size = None if pixel_size is None else check_pixel_size(pixel_size)
         self.confusion = np.zeros((len(order),) * 2, dtype=np.int64)
-        self.contacts = np.zeros((2, 2, len(order), len(order)), dtype=np.int64)
+        self.contacts = np.zeros((2, rank, len(order), len(order)), dtype=np.int64)
         """``[predicted or true, axis, a, b]``."""
         self.rows: list[Row] = []
         self.pictures: dict[str, dict[str, Picture]] = {}
         self.worst: list[Row] = []
         self.sample: list[Row] = []
 
-    def measure(self, name: str, truth: Labels, predicted: Labels) -> Measured:
-        """Score one image without changing the evaluation, so that processes can share the work."""
+    def measure(self, name: str, truth: Labels, predicted: Labels, spacing: Sequence[float] | float = 1.0) -> Measured:
+        """Score one image without changing the evaluation, so that processes can share the work.
+
+        ``spacing`` is that of the image's grid, and ``pixel_size`` multiplies it.
+        """
         count = len(self.order)
         confusion = count_confusion(truth, predicted, count)
         counted = predicted if confusion.sum() == truth.size else np.where(truth == IGNORE, IGNORE, predicted)
         contacts = np.stack([count_contacts(counted, count), count_contacts(truth, count)])
         dice = class_dice(confusion)
         present = ~np.isnan(dice)
-        surfaces = None if self.pixel_size is None else surface_distances(truth, predicted, count) * self.pixel_size
+        surfaces = None
+        if self.pixel_size is not None:
+            surfaces = surface_distances(truth, predicted, count, spacing) * self.pixel_size
         cs, cs_truth = (contact_surface(each, self.order) for each in contacts)
         row = Row(name, float(dice[present].mean()) if present.any() else np.nan, cs, cs_truth, dice, surfaces)
         return Measured(row, confusion, contacts)
@@ -110,7 +115,7 @@ class Evaluation:
         """Pooled measures, and surface distances averaged over the images that have them."""
         measures = class_scores(self.confusion)
         if surfaces := [row.surfaces for row in self._sorted_rows() if row.surfaces is not None]:
-            measures |= dict(zip(SURFACE_MEASURES, _mean_of_known(np.array(surfaces)), strict=True))
+            measures |= dict(zip(SURFACE_SCORES, _mean_of_known(np.array(surfaces)), strict=True))
         return measures
 
     def scores(self) -> dict[str, float]:
@@ -118,12 +123,12 @@ class Evaluation:
         scores = mean_scores(self.confusion, self.order)
         scores["cs"], scores["cs_truth"] = (contact_surface(each, self.order) for each in self.contacts)
         per_class = self.per_class()
-        known = [name for name in SURFACE_MEASURES if name in per_class and not np.isnan(per_class[name]).all()]
+        known = [name for name in SURFACE_SCORES if name in per_class and not np.isnan(per_class[name]).all()]
         return scores | {name: float(np.nanmean(per_class[name])) for name in known}
 
     def table(self) -> Iterator[list[Any]]:
         """A header, then one row per image."""
-        measures = SURFACE_MEASURES if self.pixel_size is not None else ()
+        measures = SURFACE_SCORES if self.pixel_size is not None else ()
         yield ["file", "dice", "cs", "cs_truth", *measures, *(f"dice_{name}" for name in self.order.names)]
         for row in self._sorted_rows():
             surfaces = [] if row.surfaces is None else _mean_of_known(row.surfaces.T).tolist()

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
 from PIL import Image
@@ -12,8 +13,12 @@ from ordseg.files.writing import write_csv, write_json, write_text
 from ordseg.report.diagrams import curves, order_diagram
 from ordseg.report.evaluation import Evaluation
 from ordseg.report.pictures import Picture, class_colours
+from ordseg.scores import SCORES
 
 METRICS, VALIDATION, EXAMPLES = "metrics.json", "validation.json", "examples.npz"
+
+_HEADLINES = ("dice", "cs", "up", "jaccard", "hd95", "mean_step_error")
+_VARIANTS = {"argmax": "before decoding", "truth": "ground truth"}
 
 
 def write_results(
@@ -36,11 +41,13 @@ def render(
 ) -> str:
     """One self-contained page, whose size does not grow with the number of images."""
     environment = Environment(loader=PackageLoader("ordseg.report", "."), autoescape=True, trim_blocks=True)
-    environment.filters |= {"percent": _percent, "data_url": _data_url}
+    environment.filters |= {"percent": _percent, "number": _number, "data_url": _data_url}
     order, confusion = evaluation.order, evaluation.confusion
     return environment.get_template("page.html").render(
         title=title,
         scores=scores,
+        table=SCORES,
+        headlines=headlines(scores),
         evaluation=evaluation,
         names=order.names,
         colours=[f"#{bytes(colour).hex()}" for colour in class_colours(len(order))],
@@ -54,20 +61,43 @@ def render(
     )
 
 
+class Headline(NamedTuple):
+    """A main score in words, with its value before decoding and for the ground truth, where those are known."""
+
+    title: str
+    value: str
+    beside: list[str]
+
+
+def headlines(scores: Mapping[str, float]) -> list[Headline]:
+    """The main scores among ``scores``."""
+    found = []
+    for name in (name for name in _HEADLINES if name in scores):
+        variants = {words: f"{name}_{suffix}" for suffix, words in _VARIANTS.items()}
+        beside = [f"{words} {_with_unit(scores[key], key)}" for words, key in variants.items() if key in scores]
+        found.append(Headline(SCORES[name].title, _with_unit(scores[name], name), beside))
+    return found
+
+
 def format_scores(scores: Mapping[str, float]) -> str:
-    """The headline scores as lines for a terminal."""
-    titles = {"dice": "Dice", "cs": "Contact surface", "up": "Unimodal pixels", "jaccard": "Jaccard"}
+    """The main scores as lines for a terminal."""
     lines = []
-    for name in (name for name in titles if name in scores):
-        beside = [
-            f"{word} {_percent(scores[f'{name}_{suffix}'])} %"
-            for suffix, word in (("argmax", "before decoding"), ("truth", "ground truth"))
-            if f"{name}_{suffix}" in scores
-        ]
-        lines.append(
-            f"{titles[name]:<16}{_percent(scores[name]):>7} %" + (f"   ({', '.join(beside)})" if beside else "")
-        )
-    return "\n".join(lines + ([f"{'HD95':<16}{scores['hd95']:>7.2f}"] if "hd95" in scores else []))
+    for title, value, beside in headlines(scores):
+        number, _, unit = value.partition(" ")
+        lines.append(f"{title:<16}{number:>7} {unit}".rstrip() + (f"   ({', '.join(beside)})" if beside else ""))
+    return "\n".join(lines)
+
+
+def _with_unit(value: float, name: str) -> str:
+    return _number(value, name) + {"share": " %", "steps": " steps"}.get(SCORES[name].unit, "")
+
+
+def _number(value: float, name: str) -> str:
+    """A score as people read it, which for a share is in percent."""
+    unit = SCORES[name].unit
+    if unit == "share" or value != value:
+        return _percent(value)
+    return f"{value:.2f}" if unit == "length" else f"{value:.3f}"
 
 
 def _percent(share: float) -> str:

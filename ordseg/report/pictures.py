@@ -1,15 +1,15 @@
 """RGB pictures of images, labels and their differences."""
 
 import colorsys
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ordseg.files.geometry import resize_labels
-from ordseg.files.images import Pixels
 from ordseg.order import IGNORE, ClassOrder
-from ordseg.scores import Labels, forbidden_pixels
+from ordseg.sample import Labels, Pixels, resize_labels
+from ordseg.scores import forbidden_pixels
 
 Picture = NDArray[np.uint8]
 
@@ -28,16 +28,16 @@ def class_colours(num_classes: int) -> Picture:
 
 
 def viewable(image: Pixels) -> Picture:
-    """Any image as 8-bit RGB. Other types are stretched, and further channels are left out."""
-    values = image[..., :3] if image.shape[2] >= 3 else image[..., :1]
+    """A ``(C, H, W)`` image as 8-bit RGB. Other types are stretched, and further channels are left out."""
+    values = np.moveaxis(image[:3] if len(image) >= 3 else image[:1], 0, -1)
     if values.dtype != np.uint8:
         low, high = np.percentile(values[::4, ::4], [0.5, 99.5])
         values = ((values.astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
-    return np.ascontiguousarray(np.broadcast_to(values, (*image.shape[:2], 3)))
+    return np.ascontiguousarray(np.broadcast_to(values, (*image.shape[1:], 3)))
 
 
 def overlay(image: Pixels, labels: Labels, num_classes: int) -> Image.Image:
-    """The image, tinted by class."""
+    """The ``(C, H, W)`` image, tinted by class."""
     tint = class_colours(num_classes).take(labels, axis=0)
     return Image.blend(Image.fromarray(viewable(image)), Image.fromarray(tint), 0.4)
 
@@ -50,11 +50,17 @@ def agreement(truth: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> Picture
 def panels(
     image: Pixels | None, truth: Labels, predicted: Labels, order: ClassOrder, focus: int | None = None
 ) -> dict[str, Picture]:
-    """Small pictures of one image's result by title, with the agreement on the class ``focus``."""
+    """Small pictures of one image's result by title, with the agreement on the class ``focus``.
+
+    The image is ``(C, *spatial)``. Of a volume they show the middle slice.
+    """
+    middle: Any = (..., *(side // 2 for side in truth.shape[:-2]), slice(None), slice(None))
+    counted = np.where(truth == IGNORE, IGNORE, predicted)
+    clashes = forbidden_pixels(counted, order)[middle]
+    image, truth, counted = None if image is None else image[middle], truth[middle], counted[middle]
+
     scale = PANEL_SIDE / max(truth.shape)
     height, width = (max(1, round(side * scale)) for side in truth.shape)
-    counted = np.where(truth == IGNORE, IGNORE, predicted)
-    clashes = forbidden_pixels(counted, order)
     true, seen, marked = (resize_labels(each, (height, width)) for each in (truth, counted, clashes.astype(np.uint8)))
     rows, columns = np.nonzero(clashes)  # shrinking must not hide a contact
     marked[rows * height // truth.shape[0], columns * width // truth.shape[1]] = 1

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ordseg import data
-from ordseg.data.driving_trees import driving_classes
+from ordseg.data.datasets.driving_trees import driving_classes
 from ordseg.errors import OrdsegError
 from tests.data import layouts
 from tests.data.test_folder import everything
@@ -48,7 +48,7 @@ def test_native_layouts(tmp_path, kind, write):
 def test_bdd_in_both_conventions(tmp_path, old, kind, tree, bands, count):
     name, datamodule = layouts.bdd(tmp_path, old), kind(tmp_path, tree)
     np.testing.assert_array_equal(labels_in(datamodule, name), np.array(bands)[layouts.BANDS])
-    assert len(datamodule.pairs) == count
+    assert len(datamodule.scan.labelled) == count
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_every_cityscapes_id_has_one_class():
 def test_real_bdd_frames(real_data):
     datamodule = data.BDD10KDataModule(real_data("bdd100k-sample"), size=64)
     datamodule.setup("fit")
-    assert (len(datamodule.pairs), len(datamodule.splits["test"])) == (24, 8)
+    assert (len(datamodule.scan.labelled), len(datamodule.splits.records["test"])) == (24, 8)
     assert np.argmax(datamodule.spec.class_pixels) == datamodule.order.names.index("environment")
 
 
@@ -83,7 +83,7 @@ def test_real_camvid_is_not_forced_into_its_tree(real_data):
     datamodule = data.CamVidDataModule(real_data("camvid"), size=64)
     datamodule.setup("fit")
     assert datamodule.order.forbidden_pairs
-    assert not datamodule.spec.honoured.forbidden_pairs
+    assert not datamodule.spec.observed_order.forbidden_pairs
 
 
 def test_the_real_axon_files_have_our_checksums(real_data):

@@ -16,7 +16,7 @@ def ready(root, classes=CLASSES, **options):
 
 
 def everything(data):
-    batches = [batch for split in data.splits for batch in data.whole_images(split)]
+    batches = [batch for split in ("train", "val", "test") for batch in data.whole_images(split)]
     return {
         n: (i, m) for batch in batches for n, i, m in zip(batch["name"], batch["image"], batch["mask"], strict=True)
     }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from ordseg.experiments.study.plan import read_study
+from ordseg.experiments.studies.jobs import read_study
 from tests.helpers import read_json, rings, write_folder, write_yaml
 
 STUDY = ["study", "--config=study.yaml", "--out=out"]

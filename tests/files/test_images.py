@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image
 
 from ordseg.errors import OrdsegError
-from ordseg.files.images import PixelFormat, read_image
+from ordseg.files.images import read_image, read_sample
 from tests.helpers import photo, rings, save
 
 RGB = photo(rings())
@@ -76,13 +76,17 @@ def test_bad_files_are_named(tmp_path, name, write, message):
         read_image(tmp_path / name)
 
 
-def test_depths_are_converted_only_where_the_scale_is_known():
-    eight = PixelFormat.of(RGB)
-    np.testing.assert_array_equal(eight.convert(RGB.astype(np.uint16) * 257), RGB)
-    np.testing.assert_array_equal(eight.convert((RGB / 255).astype(np.float32)), RGB)
-    np.testing.assert_array_equal(eight.convert(RGB[..., :1]), RGB[..., [0, 0, 0]])
-    with pytest.raises(OrdsegError, match="scale between the two is unknown"):
-        eight.convert(DEEP[..., :3])
+def test_an_image_may_come_from_several_files(tmp_path):
+    paths = [save(tmp_path / "rgb.png", RGB), save(tmp_path / "grey.tif", RGB[..., 1])]
+    sample = read_sample(paths)
+    np.testing.assert_array_equal(sample.image, RGB.transpose(2, 0, 1)[[0, 1, 2, 1]])
+    assert sample.grid.shape == (40, 56)
+
+
+@pytest.mark.parametrize(("other", "message"), [(RGB[:30], "its size is 56x30"), (DEEP[..., 0], "it holds uint16")])
+def test_the_files_of_one_image_must_agree(tmp_path, other, message):
+    with pytest.raises(OrdsegError, match=f"b.png: {message}"):
+        read_sample([save(tmp_path / "a.png", RGB), save(tmp_path / "b.png", other)])
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

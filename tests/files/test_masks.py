@@ -20,7 +20,7 @@ def paletted(indices, colours):
 
 
 def decode(path, classes, ignore=None):
-    return LabelCodes.parse(classes, ignore).decode(read_mask(path))
+    return LabelCodes.parse(classes, ignore).to_labels(read_mask(path))
 
 
 FORMS = {
@@ -83,7 +83,7 @@ def test_close_strays_join_their_class_and_unclear_ones_are_counted(tmp_path):
     greys[0, 0], greys[20, 28], greys[0, 5], expected[0, 5] = 9, 240, 64, 255
     decoded = decode(save(tmp_path / "m.png", greys), [0, 128, 255])
     np.testing.assert_array_equal(decoded.labels, expected)
-    assert decoded.strays == 1
+    assert decoded.unclear == 1
 
 
 @pytest.mark.parametrize("resample", [Image.Resampling.BOX, Image.Resampling.BILINEAR, Image.Resampling.LANCZOS])
@@ -110,7 +110,7 @@ def test_an_undeclared_label_is_named_with_its_count(tmp_path, values, classes, 
 @pytest.mark.parametrize("classes", [[0, 128, 255], COLOUR_NAMES, [0, 300, 60000], [[5, 6], 1, 0]])
 def test_encoding_is_the_inverse(tmp_path, classes):
     codes = LabelCodes.parse(**LabelCodes.parse(classes).to_dict())
-    np.testing.assert_array_equal(decode(save(tmp_path / "m.png", codes.encode(LABELS)), classes).labels, LABELS)
+    np.testing.assert_array_equal(decode(save(tmp_path / "m.png", codes.to_picture(LABELS)), classes).labels, LABELS)
 
 
 def test_a_tiff_of_booleans_is_not_inverted(tmp_path):

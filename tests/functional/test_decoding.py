@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ordseg import ClassOrder
+from ordseg.decoding import mincut
 from ordseg.errors import OrdsegError
 from ordseg.functional import contact_surface, decode_consistent
-from ordseg.functional.decoding import mincut
 from tests import literal
 
 EXACT_ORDERS = [
@@ -81,7 +81,7 @@ def test_saturated_probabilities_are_decoded():
 
 
 @pytest.mark.parametrize("limit", [100, 5000])
-def test_a_tangle_past_the_limit_still_ends_consistent(monkeypatch, limit):
+def test_a_region_past_the_limit_still_ends_consistent(monkeypatch, limit):
     monkeypatch.setattr(mincut, "MAX_NODES", limit)
     assert contact_surface(decode_consistent(noise(0, 1, 10, 30, 41)), ClassOrder.chain(10)) == 0
 

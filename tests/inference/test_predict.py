@@ -10,7 +10,7 @@ from PIL import Image
 
 from ordseg import ClassOrder, OrdinalSegmenter, Predictor
 from ordseg.functional import decode_consistent
-from ordseg.inference.export import export_onnx
+from ordseg.inference.onnx_export import export_onnx
 from tests.helpers import GREYS, photo, read_json, rings, save
 
 IMAGE = photo(rings(70, (83, 131)))
@@ -108,5 +108,5 @@ def test_onnx_of_the_default_network_takes_any_batch_and_size(head):
     session = onnxruntime.InferenceSession("model.onnx")
     for shape in ((1, 3, 45, 70), (3, 3, 64, 32)):
         images = torch.randn(shape)
-        expected = module.head.log_probs(module(images)).exp().detach()
+        expected = module.pipeline.head.log_probs(module(images)).exp().detach()
         np.testing.assert_allclose(session.run(None, {"image": images.numpy()})[0], expected, atol=1e-3)

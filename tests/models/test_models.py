@@ -7,7 +7,6 @@ from sklearn.naive_bayes import GaussianNB
 from ordseg import ClassOrder, OrdinalSegmenter
 from ordseg.errors import OrdsegError
 from ordseg.models import ARCHITECTURES, GaussianClassifier, PaperUNet
-from ordseg.models.running import run_flipped, run_tiled
 
 SMALL = {
     "dpt": {
@@ -36,19 +35,6 @@ def test_the_papers_unet_has_its_31_million_parameters():
 def test_an_unknown_architecture_lists_the_known_ones():
     with pytest.raises(OrdsegError, match=r"choose from unet, .*paper-unet"):
         OrdinalSegmenter(ClassOrder.chain(2), "vnet")
-
-
-@pytest.mark.parametrize("tile", [(16, 24), (64, 24), (8, 8), None])
-def test_tiles_and_flips_leave_a_pointwise_network_unchanged(tile):
-    network, images = torch.nn.Conv2d(2, 3, 1).requires_grad_(False), torch.rand(2, 2, 37, 61)
-    tiled = run_tiled(lambda tiles: run_flipped(network, tiles, (-1, -2)), images, tile)
-    torch.testing.assert_close(tiled, network(images))
-
-
-def test_tiles_blend_without_seams():
-    ramp = torch.arange(200.0).expand(1, 1, 8, -1)
-    blended = run_tiled(lambda tiles: tiles.mean(dim=(2, 3), keepdim=True).expand_as(tiles), ramp, (8, 64))
-    assert blended.diff().abs().max() < 6  # the tiles themselves differ by 45
 
 
 @pytest.mark.parametrize("prior", ["uniform", "estimated"])

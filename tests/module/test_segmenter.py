@@ -125,7 +125,7 @@ def test_stray_contacts_and_a_faulty_edge_do_not_lift_a_prohibition(tmp_path):
 
     module = SmallSegmenter()
     fit(module, write_folder(tmp_path, labels=sloppy))
-    assert module.enforced.forbidden_pairs == ((0, 2),)
+    assert module.pipeline.spec.observed_order.forbidden_pairs == ((0, 2),)
 
 
 def test_unlabelled_images_reach_the_regularizers(folder, tmp_path):

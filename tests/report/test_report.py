@@ -11,7 +11,7 @@ from ordseg import ClassOrder
 from ordseg.report.evaluation import Evaluation
 from ordseg.report.page import render
 from ordseg.report.pictures import agreement, panels
-from ordseg.report.surfaces import surface_distances
+from ordseg.scores import surface_distances
 from tests.helpers import GREYS, rings, save, write_yaml
 
 

@@ -1,0 +1,49 @@
+"""Pictures of the validation set in TensorBoard."""
+
+import time
+from typing import Any
+
+import numpy as np
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from ordseg.data.batches import Batch
+from ordseg.report.pictures import panels
+
+
+class PictureLogger(Callback):
+    """Logs image, truth, prediction and forbidden contacts side by side.
+
+    Args:
+        count: How many images of the first validation batch to show.
+        min_seconds: The least time between two sets of pictures. The last validation is always shown.
+
+    Example:
+        >>> trainer = Trainer(callbacks=[PictureLogger(count=2)])  # doctest: +SKIP
+    """
+
+    def __init__(self, count: int = 4, min_seconds: float = 30) -> None:
+        self.count, self.min_seconds = count, min_seconds
+        self._shown = -np.inf
+
+    def on_validation_batch_end(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Batch,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        due = trainer.should_stop or time.monotonic() - self._shown >= self.min_seconds
+        if batch_idx or not due or trainer.sanity_checking or not trainer.is_global_zero or not outputs:
+            return
+        self._shown = time.monotonic()
+        boards = [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
+        tensors = batch["image"], batch["mask"].byte(), outputs["labels"]
+        arrays = (tensor[: self.count if boards else 0].cpu().numpy() for tensor in tensors)
+        for number, (image, truth, labels) in enumerate(zip(*arrays, strict=True)):
+            drawn = panels(image, truth, labels, pl_module.order)  # type: ignore[arg-type]
+            row = np.hstack([drawn[name] for name in ("image", "truth", "prediction", "forbidden contacts")])
+            for board in boards:
+                board.experiment.add_image(f"val/{number}", row, trainer.global_step, dataformats="HWC")

@@ -1,0 +1,114 @@
+"""``index.csv``: each image's split and group, and any columns of the user's own."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ordseg.catalog.layout import find_pairs
+from ordseg.errors import OrdsegError
+from ordseg.files.pairing import SPLIT_WORDS, Found, Pair, fold_case
+from ordseg.files.text import read_text
+
+SKIP = "skip"
+
+_SURPLUS = ","
+_GROUP_COLUMNS = ("group", "groups", "patient", "patient_id", "subject", "subject_id", "video")
+
+
+def find_indexed_pairs(
+    root: Path,
+    images: str | None = None,
+    masks: str | None = None,
+    index: str | None = None,
+    select: Mapping[str, object] | None = None,
+) -> Found:
+    """The pairs below ``root``, with what ``index`` or the folder's own ``index.csv`` says about them."""
+    found = find_pairs(root, images, masks)
+    own = (path for path in sorted(root.iterdir()) if path.name.lower() == "index.csv")
+    if path := root / index if index else next(own, None):
+        return apply_index(found, path, select)
+    if select:
+        raise OrdsegError(f"{root}: `select` needs an index.csv to select from")
+    return found
+
+
+def read_index(path: Path) -> list[tuple[int, dict[str, str]]]:
+    """The line number and the cells, as text, of each row below the header that has a ``stem`` column."""
+    if not path.is_file():
+        raise OrdsegError(f"{path}: no such file")
+    text = read_text(path)
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        headers = [[cell.casefold() for cell in row] for _, row in rows]
+        if (top := next((at for at, header in enumerate(headers) if "stem" in header), None)) is not None:
+            header = headers[top]
+            if twice := [name for name in ("stem", "split", "group") if header.count(name) > 1]:
+                raise OrdsegError(f"{path}: there are two `{twice[0]}` columns; keep one")
+            return [
+                (line, dict(zip(header, row, strict=False)) | {_SURPLUS: "".join(row[len(header) :])})
+                for (line, row), folded in zip(rows[top + 1 :], headers[top + 1 :], strict=True)
+                if any(row) and folded != header
+            ]
+    raise OrdsegError(f"{path}: it has no `stem` column; its header should be stem,split,group")
+
+
+def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = None) -> Found:
+    """Give the pairs their split and group, and keep those whose row has the cells of ``select``."""
+    rows = read_index(path)
+    wanted = {column.casefold(): fold_case(str(cell)) for column, cell in (select or {}).items()}
+    if missing := [column for column in wanted if not any(column in row for _, row in rows)]:
+        raise OrdsegError(f"{path}: `select` names the column {missing[0]!r}, which it does not have")
+    columns = {
+        column: {row.get(column, "").casefold() for _, row in rows} - {""} for _, some in rows[:1] for column in some
+    }
+    for column, cells in columns.items():
+        if "split" not in columns and cells and cells <= SPLIT_WORDS.keys():
+            raise OrdsegError(f"{path}: its column {column!r} holds splits; name it `split`")
+    group_column = next((column for column in _GROUP_COLUMNS if column in columns), "group")
+    spellings: dict[str, list[Pair]] = defaultdict(list)
+    for pair in found.pairs:
+        for name in (pair.name, pair.image.as_posix()):
+            parts = fold_case(name).split("/")
+            for start in range(len(parts)):
+                spellings["/".join(parts[start:])].append(pair)
+
+    problems = []
+    listed: dict[str, dict[str, str]] = {}
+    for line, row in rows:
+        stem, split = row.get("stem", ""), row.get("split", "").casefold()
+        key = fold_case(stem).replace("\\", "/").removeprefix("./")
+        pairs = [pair for pair in spellings[key] if fold_case(pair.name) == key] or spellings[key]
+        if not pairs:
+            padded = [name for name in spellings if spellings[name] and name.lstrip("0") == key]
+            hint = f"if a spreadsheet cut the zeros off {padded[0]}, format the column as text" if padded else None
+            problem = f"no image and mask are named {stem!r}; {hint or 'mend or remove the row'}"
+        elif row.get(_SURPLUS):
+            problem = "it has more cells than the header; put quotes around text that holds the separator"
+        elif len(pairs) > 1:
+            problem = f"{stem!r} fits {pairs[0].name} and {pairs[1].name}; write its folder too"
+        elif split not in (*SPLIT_WORDS, SKIP, ""):
+            problem = f"unknown split {row['split']!r}; write train, val, test, {SKIP} or nothing"
+        elif listed.setdefault(pairs[0].name, row) != row:
+            problem = f"{stem!r} is listed twice, differently; keep one row"
+        elif pairs[0].split and split in SPLIT_WORDS and SPLIT_WORDS[split] != pairs[0].split:
+            problem = f"{stem!r} is marked {split} but lies in a {pairs[0].split} folder; make them agree"
+        else:
+            continue
+        problems.append(f"{path}, line {line}: {problem}")
+        listed.update({pair.name: row for pair in pairs})
+
+    kept, groups = [], {"": ""}
+    for pair in found.pairs:
+        if pair.name not in listed:
+            problems.append(f"{pair.image}: {path.name} does not list it; add a row, with the split {SKIP} if unused")
+            continue
+        row = listed[pair.name]
+        split = row.get("split", "").casefold()
+        if split != SKIP and all(fold_case(row.get(column, "")) == cell for column, cell in wanted.items()):
+            group = groups.setdefault(fold_case(row.get(group_column, "")), row.get(group_column, "")) or None
+            kept.append(replace(pair, split=SPLIT_WORDS.get(split, pair.split), group=group))
+    return Found(kept, found.problems + problems, found.notes)

@@ -1,0 +1,115 @@
+"""``ordseg inspect``: finding a folder's classes and their order, and then planning as training does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ordseg.catalog.discovery import MaskFiles, classes_of_layers, classes_of_values
+from ordseg.catalog.layout import check_drawn_on_black
+from ordseg.catalog.notes import notes_on
+from ordseg.catalog.plan import Plan, Splits, make_plan
+from ordseg.catalog.reader import SampleReader
+from ordseg.catalog.scan import Scan, scan_files
+from ordseg.catalog.splits import SplitRule
+from ordseg.errors import DataError, OrdsegError
+from ordseg.files.codes import LabelCodes
+from ordseg.files.images import read_sample
+from ordseg.files.labels import labels_of
+from ordseg.files.masks import COLOUR, parse_code
+from ordseg.files.pairing import Found
+from ordseg.order import ClassOrder
+from ordseg.rules.ordering import Proposal, propose_order
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """All that ``ordseg inspect`` knows. The classes are in their proposed order, outermost first."""
+
+    root: Path
+    scan: Scan
+    splits: Splits
+    proposal: Proposal
+    plan: Plan
+    notes: list[str]
+
+    @property
+    def order(self) -> ClassOrder:
+        """The proposed order, with nothing allowed."""
+        return self.plan.spec.order
+
+    @property
+    def allow(self) -> list[tuple[str, str]]:
+        """The contacts that the order forbids and the training masks really have."""
+        observed = self.plan.spec.observed_order or self.order
+        return observed.named(observed.allowed)
+
+
+def inspect_folder(
+    root: Path, found: Found, order: Sequence[str] | None = None, ignore: Sequence[str] | None = None
+) -> Inspection:
+    """Find what a config would declare, and make the plan that training with that config makes.
+
+    Args:
+        root: The folder.
+        found: Its pairs.
+        order: The chain, outermost first, as ``value`` or ``name=value``; ``a+b`` merges values.
+        ignore: The values to ignore, in place of the proposed ones.
+    """
+    check_drawn_on_black(found.pairs)
+    notes: list[str] = []
+    masks = MaskFiles(found.pairs)
+    names, codes = _find_classes(masks, found, order, ignore, notes)
+    as_found = ClassOrder.chain(names)
+    scan = scan_files(found, _reader(masks, as_found, codes))
+    splits = Splits.of(scan, SplitRule())
+    proposal = Proposal(list(as_found.edges), "as given", True) if order else _propose(splits, codes)
+
+    # A config lists the classes outermost first. The background of per-class files has no file, and stays first.
+    unsorted = ClassOrder.from_edges(names, proposal.edges)
+    old_labels = sorted(range(len(names)), key=lambda k: (not (masks.per_class and k == 0), unsorted.depth[k]))
+    proposed = ClassOrder.from_edges([names[k] for k in old_labels], unsorted.named(unsorted.edges))
+    if not masks.per_class:
+        codes = replace(codes, classes=tuple(codes.classes[k] for k in old_labels))
+    reader = _reader(masks, proposed, codes)
+    if proposed.names != as_found.names:
+        # Files of single classes are painted over each other, so in another order they give other labels.
+        scan = scan_files(found, reader) if masks.per_class else scan.relabelled(old_labels)
+        splits = Splits.of(scan, SplitRule())
+
+    notes += splits.leaks + notes_on(scan, proposed)
+    notes += [
+        f"the {split} split is empty, so training will refuse; add images or groups"
+        for split, records in splits.records.items()
+        if not records
+    ]
+    return Inspection(root, scan, splits, proposal, make_plan(scan, splits, reader, proposed, codes), notes)
+
+
+def _find_classes(
+    masks: MaskFiles, found: Found, order: Sequence[str] | None, ignore: Sequence[str] | None, notes: list[str]
+) -> tuple[list[str], LabelCodes]:
+    problems = found.problems + masks.problems  # If the classes can be found, the scan reports these with the rest.
+    if not masks.pairs:
+        raise DataError(problems or ["no pair is left to read"])
+    ignored = None if ignore is None else [parse_code(value) for value in ignore]
+    try:
+        return classes_of_layers(masks, order) if masks.per_class else classes_of_values(masks, order, ignored, notes)
+    except OrdsegError as error:
+        raise DataError([*problems, str(error)]) from None
+
+
+def _reader(masks: MaskFiles, order: ClassOrder, codes: LabelCodes) -> SampleReader:
+    return SampleReader(
+        lambda pair: read_sample(pair.image_files), lambda pair: labels_of(masks.of(pair), order, codes), len(order)
+    )
+
+
+def _propose(splits: Splits, codes: LabelCodes) -> Proposal:
+    counts = [record.counts for record in splits.to_learn_from]
+    return propose_order(
+        np.sum([each.interior_contacts for each in counts], axis=0),
+        np.sum([each.edge_pixels for each in counts], axis=0),
+        by_value=all(group[0] < COLOUR for group in codes.classes),
+    )

@@ -1,0 +1,38 @@
+"""What is odd about a data set without stopping a run. ``inspect`` and training say the same."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ordseg.catalog.records import STRIPE_SHARE
+from ordseg.catalog.scan import Scan
+from ordseg.order import ClassOrder
+
+MOST_LISTED = 5
+
+
+def notes_on(scan: Scan, order: ClassOrder) -> list[str]:
+    """Sentences about unused files, unclear pixels and faulty edges."""
+    notes = list(scan.notes)
+    if unclear := [record for record in scan.labelled if record.counts.unclear]:
+        total = sum(record.counts.unclear for record in unclear)
+        names = short_list(record.pair.name for record in unclear)
+        notes.append(f"{total:,} stray or blended pixels of unclear class are ignored, in {names}")
+
+    faulty = defaultdict(list)
+    for record in scan.labelled:
+        for side, shares in record.counts.stripes.items():
+            if shares[order.cost > 0].sum() > STRIPE_SHARE:
+                faulty[side].append(record.pair.name)
+    for side, striped in faulty.items():
+        notes.append(
+            f"the {side} of {len(striped)} masks looks faulty, a stripe of forbidden contacts along the edge: "
+            f"{short_list(striped)}"
+        )
+    return notes
+
+
+def short_list(items: Iterable[str]) -> str:
+    """The first few items, and how many more there are."""
+    listed = list(items)
+    more = len(listed) - MOST_LISTED
+    return ", ".join(listed[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

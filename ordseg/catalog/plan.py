@@ -1,0 +1,144 @@
+"""From a scan to the plan for training. ``inspect`` prints it, and a DataModule follows it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ordseg.catalog.augmentation import Augmentation
+from ordseg.catalog.geometry import Geometry, Size, choose_geometry, evenly_spaced, shape_of
+from ordseg.catalog.normalization import PerChannel
+from ordseg.catalog.reader import SampleReader
+from ordseg.catalog.records import Record
+from ordseg.catalog.scan import Scan
+from ordseg.catalog.spec import DataSpec
+from ordseg.catalog.splits import SPLITS, SplitRule, assign_splits, leaks
+from ordseg.errors import DataError
+from ordseg.files.codes import LabelCodes
+from ordseg.files.pixel_format import PixelFormat
+from ordseg.order import ClassOrder
+from ordseg.rules.real_contacts import allow_real_contacts
+from ordseg.rules.stacking import stacked_axes
+from ordseg.scores.contacts import border_lengths
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The labelled images of a scan, divided.
+
+    Attributes:
+        records: Those of ``train``, ``val`` and ``test``.
+        leaks: A sentence for each group, and each set of identical images, that the user's own split divides.
+    """
+
+    records: Mapping[str, list[Record]]
+    leaks: list[str]
+
+    @classmethod
+    def of(cls, scan: Scan, rule: SplitRule, remembered: Mapping[str, str] | None = None) -> Self:
+        """Divide a scan. ``remembered`` holds the split that an earlier run gave each digest."""
+        pairs, digests = [record.pair for record in scan.labelled], [record.digest for record in scan.labelled]
+        chosen = assign_splits(pairs, digests, rule, remembered)
+        records = {
+            split: [record for record, its_split in zip(scan.labelled, chosen, strict=True) if its_split == split]
+            for split in SPLITS
+        }
+        held_out = {record.digest for record in records["val"] + records["test"]}
+        if seen := [record.pair.image for record in scan.unlabelled if record.digest in held_out]:
+            raise DataError(
+                f"{path}: it is also a validation or test image; take it out of `unlabelled`" for path in seen
+            )
+        return cls(records, leaks(pairs, digests, chosen))
+
+    @property
+    def to_learn_from(self) -> list[Record]:
+        """The images that every guess is made from: those for training, or all of a set that is only tested on."""
+        return self.records["train"] or self.records["val"] + self.records["test"]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{len(records)} {split}" for split, records in self.records.items())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every choice that follows from the data.
+
+    Attributes:
+        spec: The classes and the preprocessing, for the model.
+        pixels: The format that batches are served in.
+        augmentation: The random changes, with none left open.
+        stacked: For each axis, whether the classes are stacked along it.
+    """
+
+    spec: DataSpec
+    pixels: PixelFormat
+    augmentation: Augmentation
+    stacked: tuple[bool, ...]
+
+
+def make_plan(
+    scan: Scan,
+    splits: Splits,
+    reader: SampleReader,
+    order: ClassOrder,
+    codes: LabelCodes,
+    size: Size | None = None,
+    crop: Size | None = None,
+    augmentation: Augmentation = Augmentation(),
+) -> Plan:
+    """Make the choices that the user has left open, from the training images alone.
+
+    Args:
+        scan: The data set.
+        splits: Its division.
+        reader: Reads a few masks again, if neither ``size`` nor ``crop`` is given.
+        order: The classes.
+        codes: Their mask values.
+        size: The size to resize to, if the user has chosen one.
+        crop: Likewise for the window to train on.
+        augmentation: The user's choices of random changes.
+    """
+    train = splits.to_learn_from
+    contacts = np.sum([record.counts.interior_contacts for record in train], axis=0)
+    borders, stacked = border_lengths(contacts), stacked_axes(contacts)
+    augmentation = augmentation.decided(stacked)
+
+    geometry = Geometry(shape_of("size", size, scan.rank), shape_of("crop", crop, scan.rank))
+    if not any(geometry):
+        masks = [reader.labels_of(train[k].pair).labels for k in evenly_spaced(len(train))]
+        geometry = choose_geometry(masks, allow_real_contacts(order, borders))
+
+    pixels = _training_format(train, scan.pixels)
+    mean, std = _mean_and_std(train, pixels)
+    spec = DataSpec(
+        order,
+        codes,
+        mean,
+        std,
+        scan.rank,
+        pixels,
+        size=geometry.size,
+        crop=geometry.crop,
+        flips=augmentation.flips,
+        class_pixels=tuple(np.sum([record.counts.class_pixels for record in train], axis=0).tolist()),
+        borders=tuple(map(tuple, borders.tolist())),
+    )
+    return Plan(spec, pixels, augmentation, stacked)
+
+
+def _training_format(train: Sequence[Record], shared: PixelFormat) -> PixelFormat:
+    """The channels and the type of the whole set, with the range of its training images."""
+    same_type = [record.pixels for record in train if record.pixels.dtype == shared.dtype]
+    return PixelFormat.shared_by(same_type or [shared])._replace(channels=shared.channels)
+
+
+def _mean_and_std(records: Sequence[Record], pixels: PixelFormat) -> tuple[PerChannel, PerChannel]:
+    """Of each channel once converted to ``pixels``, with every image weighing the same."""
+    total, powers = np.zeros((2, pixels.channels)), np.array([[1], [2]])
+    for record in records:
+        total += record.moments * pixels.gain_from(record.pixels) ** powers
+    mean, mean_square = total / len(records)
+    std = np.sqrt((mean_square - mean**2).clip(min=0))
+    varies = std > 1e-6 * np.abs(mean)
+    return tuple(mean.tolist()), tuple(np.where(varies, std, 1).tolist())

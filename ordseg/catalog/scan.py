@@ -1,0 +1,105 @@
+"""The one pass over a data set's files. ``inspect`` and training both check and count them here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ordseg.catalog.reader import SampleReader
+from ordseg.catalog.records import Record
+from ordseg.errors import DataError, OrdsegError
+from ordseg.files.pairing import Found, Pair
+from ordseg.files.parallel import map_in_threads
+from ordseg.files.pixel_format import PixelFormat
+from ordseg.sample import Sample
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What is known about each image of a data set whose files are all sound.
+
+    Attributes:
+        labelled: The images with masks.
+        unlabelled: Any further images.
+        pixels: The format that all of them can be converted to.
+        notes: What the search for the files wants the user to know.
+    """
+
+    labelled: list[Record]
+    unlabelled: list[Record]
+    pixels: PixelFormat
+    notes: list[str]
+
+    @property
+    def rank(self) -> int:
+        """The number of spatial axes, which all the images share."""
+        return self.labelled[0].grid.rank
+
+    @property
+    def identical_images(self) -> list[list[str]]:
+        """The names in each set of images with the same pixels."""
+        by_digest = defaultdict(list)
+        for record in self.labelled:
+            by_digest[record.digest].append(record.pair.name)
+        return [names for names in by_digest.values() if len(names) > 1]
+
+    def relabelled(self, old_labels: Sequence[int]) -> Self:
+        """The same scan, with the class ``old_labels[k]`` as class k."""
+        records = [record._replace(counts=record.counts.relabelled(old_labels)) for record in self.labelled]
+        return replace(self, labelled=records)
+
+
+def scan_files(
+    found: Found,
+    reader: SampleReader,
+    unlabelled: Sequence[Pair] = (),
+    on_sample: Callable[[Pair, Sample], None] | None = None,
+) -> Scan:
+    """Read every file once.
+
+    Args:
+        found: The labelled pairs, and what was already wrong with them.
+        reader: Reads a pair.
+        unlabelled: Further images, as pairs without masks.
+        on_sample: Is shown each sample, in the reading thread, so that a cache need not read it again.
+
+    Raises:
+        DataError: With everything that is wrong with the files, all at once.
+    """
+    problems = list(found.problems)
+    if not (found.pairs or problems):
+        raise OrdsegError("the data set holds no images")
+    names = Counter(pair.name for pair in [*found.pairs, *unlabelled])
+    problems += [
+        f"{count} pairs are named {name!r}; give each its own name" for name, count in names.items() if count > 1
+    ]
+
+    def record_of(pair: Pair) -> Record:
+        sample, unclear = reader.read_and_count_unclear(pair)
+        if on_sample:
+            on_sample(pair, sample)
+        return Record.of(pair, sample, reader.num_classes, unclear)
+
+    records = list(map_in_threads(record_of, [*found.pairs, *unlabelled], problems, "Reading"))
+    if not records:
+        raise DataError(problems)
+    pixels = PixelFormat.shared_by([record.pixels for record in records])
+    problems += _misfits(records, pixels)
+    if problems:
+        raise DataError(problems)
+    return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes)
+
+
+def _misfits(records: Sequence[Record], shared: PixelFormat) -> list[str]:
+    """A sentence for each image that cannot be brought to the rank and the format of the set."""
+    problems = []
+    example = next(record for record in records if record.pixels.dtype == shared.dtype)
+    like = f" (as in {example.pair.image.name})"
+    for record in records:
+        if record.grid.rank != example.grid.rank:
+            problems.append(f"{record.pair.image}: it has {record.grid.rank} axes, not {example.grid.rank}{like}")
+        try:
+            shared.gain_from(record.pixels)
+        except OrdsegError as error:
+            problems.append(f"{record.pair.image}: {error}{like if record.pixels.dtype != shared.dtype else ''}")
+    return problems

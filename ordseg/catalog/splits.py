@@ -1,0 +1,177 @@
+"""Dividing a data set into train, validation and test, without leaks."""
+
+import hashlib
+import math
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ordseg.errors import OrdsegError
+from ordseg.files.pairing import Pair
+
+SPLITS = ("train", "val", "test")
+_MOST_NOTES = 5
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """How to make the splits that the files do not give.
+
+    Args:
+        val: The share of all images that is carved from train for validation.
+        test: The same for test. With 1, every image is a test image; with 0, none is.
+        seed: Chooses the split. It is independent of the training seed.
+        folds: Divide train and validation into this many folds instead.
+        fold: The fold to validate on, from 0.
+        train_fraction: Train on this share of the training images. Validation and test stay as they are.
+        method: ``paper`` repeats the authors' shuffle, which knows no groups and no given splits.
+
+    Example:
+        >>> SplitRule(folds=5, fold=2).fold_count
+        5
+    """
+
+    val: float = 0.15
+    test: float = 0.2
+    seed: int = 0
+    folds: int | None = None
+    fold: int = 0
+    train_fraction: float = 1.0
+    method: Literal["grouped", "paper"] = "grouped"
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.val < 1 and 0 <= self.test <= 1 and 0 < self.train_fraction <= 1):
+            raise OrdsegError("split.val, split.test and split.train_fraction are shares between 0 and 1")
+        if self.folds is not None and self.folds < 2:
+            raise OrdsegError(f"split.folds={self.folds} must be at least 2")
+        if not 0 <= self.fold < self.fold_count:
+            raise OrdsegError(f"split.fold={self.fold} needs split.folds of at least {self.fold + 1}")
+
+    @property
+    def fold_count(self) -> int:
+        """The number of folds; the paper has five."""
+        return self.folds or (5 if self.method == "paper" else 1)
+
+
+def assign_splits(
+    pairs: Sequence[Pair],
+    digests: Sequence[str],
+    rule: SplitRule,
+    remembered: Mapping[str, str] | None = None,
+) -> list[str | None]:
+    """The split of each pair; None for those that ``train_fraction`` leaves out.
+
+    Args:
+        pairs: With the splits and groups that the user gave.
+        digests: Equal for identical images.
+        rule: How to make the other splits.
+        remembered: The split that an earlier run gave each digest. Images that it lacks become training
+            images, so that adding files never moves a trained-on image into validation or test.
+    """
+    if rule.test == 1:
+        return ["test"] * len(pairs)
+    if rule.method == "paper":
+        return _paper_splits([pair.name for pair in pairs], rule)
+
+    def shuffled(index: int) -> bytes:
+        return hashlib.sha256(f"{rule.seed}/{pairs[index].name}".encode(errors="backslashreplace")).digest()
+
+    given = [None if rule.folds and pair.split == "val" else pair.split for pair in pairs]
+    if remembered:
+        given = [
+            split if split in ("val", "test") else remembered.get(digest, split)
+            for split, digest in zip(given, digests, strict=True)
+        ]
+    splits: list[str | None] = [None] * len(pairs)
+    free = []
+    for unit in sorted(inseparable(pairs, digests), key=lambda unit: min(map(shuffled, unit))):
+        held_out = next((split for split in ("test", "val") if any(given[k] == split for k in unit)), None)
+        for k in unit:
+            splits[k] = given[k] or held_out or "train"
+        if not held_out:
+            free.append(unit)
+
+    def assign(unit: list[int], split: str) -> None:
+        for k in unit:
+            splits[k] = split
+
+    for split, share in (("test", rule.test), ("val", 0 if rule.folds else rule.val)):
+        wanted = 0 if split in given or not share else max(1, round(share * len(pairs)))
+        # Pass over groups that would overshoot by far, and always leave one to train on.
+        for unit in list(free):
+            if len(unit) <= 2 * wanted and len(free) > 1:
+                free.remove(unit)
+                assign(unit, split)
+                wanted -= len(unit)
+        if wanted > 0 and split not in splits and len(free) > 1:
+            free.remove(unit := min(free, key=len))
+            assign(unit, split)
+    if rule.folds and "val" not in given:
+        sizes = [0] * rule.folds
+        for unit in sorted(free, key=len, reverse=True):
+            fold = sizes.index(min(sizes))
+            sizes[fold] += len(unit)
+            assign(unit, "val" if fold == rule.fold else "train")
+
+    train = sorted((k for k, split in enumerate(splits) if split == "train"), key=shuffled)
+    for k in train[max(1, round(rule.train_fraction * len(train))) :]:
+        splits[k] = None
+    return splits
+
+
+def inseparable(pairs: Sequence[Pair], digests: Sequence[str]) -> list[list[int]]:
+    """The positions of pairs that share a group or an image, directly or through others."""
+    leader = list(range(len(pairs)))
+
+    def find(k: int) -> int:
+        while leader[k] != k:
+            leader[k] = leader[leader[k]]
+            k = leader[k]
+        return k
+
+    first: dict[tuple[str, str], int] = {}
+    for k, (pair, digest) in enumerate(zip(pairs, digests, strict=True)):
+        for key in [("image", digest), *([("group", pair.group)] if pair.group else [])]:
+            leader[find(k)] = find(first.setdefault(key, k))
+    units = defaultdict(list)
+    for k in range(len(pairs)):
+        units[find(k)].append(k)
+    return list(units.values())
+
+
+def leaks(pairs: Sequence[Pair], digests: Sequence[str], splits: Sequence[str | None]) -> list[str]:
+    """A sentence for each group, and each set of identical images, that lies in more than one split."""
+    groups, twins = defaultdict(set), defaultdict(list)
+    for pair, digest, split in zip(pairs, digests, splits, strict=True):
+        if split:
+            groups[pair.group].add(split)
+            twins[digest].append((pair.name, split))
+    divided = [
+        f"group {group} is divided between {' and '.join(sorted(held))}, which flatters the scores"
+        for group, held in groups.items()
+        if group and len(held) > 1
+    ]
+    repeated = [
+        f"identical images lie in different splits: {', '.join(f'{name} ({split})' for name, split in same)}"
+        for same in twins.values()
+        if len({split for _, split in same}) > 1
+    ]
+    notes = []
+    for found in (divided, repeated):
+        notes += found[:_MOST_NOTES] + ([f"and {len(found) - _MOST_NOTES} more like it"] if found[_MOST_NOTES:] else [])
+    return notes
+
+
+def _paper_splits(names: Sequence[str], rule: SplitRule) -> list[str | None]:
+    generator = random.Random(1)
+    order = sorted(range(len(names)), key=names.__getitem__)
+    generator.shuffle(order)
+    pool, test = order[: (size := math.floor(0.8 * len(names)))], order[size:]
+    pool = generator.sample(pool, math.floor(rule.train_fraction * len(pool)))
+    val = np.array_split(pool, rule.fold_count)[rule.fold].tolist()
+    chosen = dict.fromkeys(pool, "train") | dict.fromkeys(val, "val") | dict.fromkeys(test, "test")
+    return [chosen.get(k) for k in range(len(names))]

@@ -1,0 +1,65 @@
+"""Where loaders get their samples: from the cache if it has them, and else from the files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ordseg.catalog.reader import SampleReader
+from ordseg.catalog.records import Record
+from ordseg.data.sample_cache import SampleCache
+from ordseg.errors import DataError
+from ordseg.files.pairing import Pair
+from ordseg.files.parallel import map_in_threads
+from ordseg.grid import Grid, Shape
+from ordseg.sample import Sample, resize_labels
+from ordseg.transforms import resize
+
+
+@dataclass
+class SampleSource:
+    """Gives a data set's samples at any size."""
+
+    reader: SampleReader
+    cache: SampleCache
+
+    def get(self, pair: Pair, grid: Grid) -> Sample:
+        """The sample of a pair, resized to the shape of ``grid``."""
+        return self.cache.get(pair.name, grid) or resized(self.reader.read(pair), grid.shape)
+
+    def offer(self, pair: Pair, sample: Sample, size: Shape | None) -> None:
+        """Cache a sample that has been read anyway, at ``size`` or at its own."""
+        if self.cache.wants(pair.name, size or sample.grid.shape):
+            self.cache.put(pair.name, resized(sample, size))
+
+    def fill(self, wanted: Iterable[tuple[Record, Shape | None]]) -> None:
+        """Cache each record at its size, as far as there is room, and share the cache with the other processes."""
+
+        def keep(item: tuple[Record, Shape | None]) -> None:
+            record, size = item
+            if self.cache.wants(record.pair.name, size or record.grid.shape):  # It may have filled up meanwhile.
+                self.offer(record.pair, self.reader.read(record.pair), size)
+
+        missing = [
+            (record, size) for record, size in wanted if self.cache.wants(record.pair.name, size or record.grid.shape)
+        ]
+        problems: list[str] = []
+        list(map_in_threads(keep, missing, problems, "Caching"))
+        if problems:
+            raise DataError(problems)
+        self.cache.publish()
+
+
+def resized(sample: Sample, shape: Shape | None) -> Sample:
+    """A sample with its image resized as the pipeline does it, and its labels by nearest neighbour."""
+    if shape is None or shape == sample.grid.shape:
+        return sample
+    image = resize(stack_images([sample]), shape)[0].numpy()
+    return Sample(image, resize_labels(sample.labels, shape), sample.grid.resized(shape))
+
+
+def stack_images(samples: Iterable[Sample]) -> Tensor:
+    """The images of samples of one shape and type as ``(N, C, *spatial)``, with the channels last in memory."""
+    return torch.from_numpy(np.array([sample.channels_last for sample in samples])).movedim(-1, 1)

@@ -1,0 +1,91 @@
+"""The config that a checkpoint carries, so that commands work from the checkpoint alone.
+
+A config can name any class, and a checkpoint may come from a stranger. So it is used only if every class in it
+is on a short list.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+
+import ordseg.callbacks
+import ordseg.data
+from ordseg.checkpoint import KEY
+from ordseg.errors import OrdsegError
+from ordseg.files.configs import import_named
+from ordseg.module import OrdinalSegmenter
+from ordseg.module.loading import BUILT_IN
+from ordseg.module.model_entry import arguments_for, class_path
+
+_TRAINER_KEYS = (
+    *("max_epochs", "min_epochs", "max_steps", "min_steps", "max_time", "precision"),
+    *("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"),
+    *("check_val_every_n_epoch", "val_check_interval", "limit_train_batches", "callbacks"),
+)
+_SCHEDULERS = (
+    "ConstantLR",
+    "CosineAnnealingLR",
+    "ExponentialLR",
+    "MultiStepLR",
+    "OneCycleLR",
+    "PolynomialLR",
+    "StepLR",
+)
+_TRUSTED = {
+    *(f"ordseg.callbacks.{name}" for name in ordseg.callbacks.__all__),
+    *(f"ordseg.data.{name}" for name in ordseg.data.__all__ if name.endswith("DataModule")),
+    *(f"lightning.pytorch.callbacks.{name}" for name in ("EarlyStopping", "LearningRateMonitor")),
+    *(f"torch.optim.{name}" for name in torch.optim.__all__),
+    *(f"torch.optim.lr_scheduler.{name}" for name in _SCHEDULERS),
+    "lightning.pytorch.cli.ReduceLROnPlateau",
+}
+
+
+class StoreConfig(Callback):
+    """Puts the run's config into each checkpoint."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self.config = config
+
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint.setdefault(KEY, {})["config"] = self.config
+
+
+def stored_config(checkpoint: dict[str, Any], resuming: bool) -> dict[str, Any]:
+    """The checkpoint's data section, and with ``resuming`` its recipe too. Devices are left to this machine."""
+    config = checkpoint[KEY].get("config", {})
+    sections = (
+        ("data", "seed_everything", "monitor", "monitor_mode", "optimizer", "lr_scheduler") if resuming else ("data",)
+    )
+    kept = {name: config[name] for name in sections if config.get(name) is not None}
+    if resuming:
+        kept["trainer"] = {name: value for name, value in config.get("trainer", {}).items() if name in _TRAINER_KEYS}
+    callbacks = kept.get("trainer", {}).get("callbacks") or []
+    objects = [kept[name] for name in ("data", "optimizer", "lr_scheduler") if name in kept]
+    objects += callbacks if isinstance(callbacks, list) else [callbacks]
+    named = [each.get("class_path") if isinstance(each, dict) else each for each in objects] + list(_classes(kept))
+    if strangers := [name for name in named if not isinstance(name, str) or name not in _TRUSTED]:
+        raise OrdsegError(
+            f"the checkpoint's config names {strangers[0]}, which is loaded only at your request; "
+            "pass the run's config.yaml with --config"
+        )
+    return kept
+
+
+def stored_model(checkpoint: dict[str, Any], named: str) -> dict[str, Any]:
+    """The model section for the class that the user has ``named``, or for the checkpoint's if it is ours."""
+    if named == class_path(OrdinalSegmenter) and checkpoint[KEY]["module"] in BUILT_IN:
+        named = checkpoint[KEY]["module"]
+    arguments = arguments_for(import_named(named), checkpoint)
+    if strangers := list(_classes(arguments)):  # the parser would build them, even inside arch_kwargs
+        raise OrdsegError(f"the checkpoint's arguments name {strangers[0]}, and ordseg loads no class for a checkpoint")
+    return {"model": {"class_path": named, "init_args": arguments}}
+
+
+def _classes(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict) and "class_path" in value:
+        yield value["class_path"]
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        yield from _classes(inner)

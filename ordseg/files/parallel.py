@@ -1,0 +1,78 @@
+"""Working on many files at a time, and gathering everything that is wrong with them."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from ordseg.errors import DataError, OrdsegError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_WORKERS = 8
+
+
+def cpu_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_threads(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    problems: list[str],
+    title: str | None = None,
+    threads: int | None = None,
+) -> Iterator[Result]:
+    """Apply ``function`` to each item in threads, in order and only a little ahead. Failures go to ``problems``."""
+    threads = threads or min(cpu_count(), _MOST_WORKERS)
+    with ThreadPoolExecutor(threads) as pool:
+        futures = (pool.submit(_attempt, function, item) for item in _progress(items, title))
+        pending = deque(islice(futures, threads))
+        while pending:
+            pending.extend(islice(futures, 1))
+            results, failures = pending.popleft().result()
+            problems += failures
+            yield from results
+
+
+def map_in_processes(
+    function: Callable[[Item], Result], items: Sequence[Item], problems: list[str], title: str
+) -> Iterator[Result]:
+    """:func:`map_in_threads` for many short steps, where threads would queue for the GIL. Results should be small."""
+    workers = max(1, min(cpu_count(), _MOST_WORKERS, len(items)))
+    with ProcessPoolExecutor(workers) as pool:
+        outcomes = pool.map(partial(_attempt, function), items, chunksize=min(32, 1 + len(items) // (8 * workers)))
+        for _, (results, failures) in zip(_progress(items, title), outcomes, strict=True):
+            problems += failures
+            yield from results
+
+
+def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[list[Result], list[str]]:
+    try:
+        return [function(item)], []
+    except OrdsegError as error:
+        return [], error.problems if isinstance(error, DataError) else [str(error)]
+
+
+def _progress(items: Iterable[Item], title: str | None) -> Iterable[Item]:
+    return tqdm(items, title, unit="file", leave=False, delay=0.2) if title else items
+
+
+def run_both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """The results of two reads. If the first fails the second is still tried, to report all at once."""
+    try:
+        one = first()
+    except OrdsegError as error:
+        try:
+            second()
+        except OrdsegError as other:
+            raise DataError([str(error), str(other)]) from None
+        raise
+    return one, second()

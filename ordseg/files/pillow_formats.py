@@ -1,0 +1,38 @@
+"""Reading the picture formats that Pillow knows."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ordseg.errors import OrdsegError
+from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha
+
+# Pillow's own limit would refuse ordinary slide and satellite images.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def read_with_pillow(path: Path) -> Raster:
+    """The picture, turned as its EXIF orientation says."""
+    with Image.open(path) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise OrdsegError(TOO_LARGE)
+        # The further frames of a phone's JPEG are only previews.
+        if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
+            raise OrdsegError(f"it holds several frames, and {NO_VOLUMES}")
+        if file.format == "PNG" and file.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
+            import imagecodecs  # Pillow would keep only the high bytes.
+
+            return split_alpha(imagecodecs.png_decode(path.read_bytes()))
+        file.load()
+        ImageOps.exif_transpose(file, in_place=True)
+        image = file.convert("RGB") if file.mode in ("CMYK", "YCbCr", "LAB", "HSV") else file
+        pixels = np.atleast_3d(np.asarray(image))
+        if image.mode == "1":
+            return Raster(pixels.view(np.uint8) > 0)  # Pillow's true is the byte 255, which is no valid bool
+        if image.mode not in ("P", "PA"):
+            return split_alpha(pixels)
+        colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
+        alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
+        return Raster(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))

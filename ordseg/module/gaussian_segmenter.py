@@ -1,0 +1,70 @@
+"""The Gaussian pixel classifier, behind the same commands as a network."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor, nn
+
+from ordseg.callbacks.lookup import data_of, pipeline_of
+from ordseg.catalog.spec import DataSpec
+from ordseg.data.batches import Batch
+from ordseg.errors import OrdsegError
+from ordseg.models.gaussian_classifier import Feature, GaussianClassifier, Prior
+from ordseg.module.decode_modes import Decode
+from ordseg.module.segmenter import OrdinalSegmenter
+
+
+class GaussianSegmenter(OrdinalSegmenter):
+    """Classifies each pixel by its value alone.
+
+    The fit has a closed form, so training is a single step without an optimizer: one pass over the unchanged
+    training images.
+
+    Args:
+        feature: ``all`` channels together, their mean (``grey``), or the index of one.
+        prior: ``uniform``, or ``estimated`` from the training pixels.
+        decode: As for :class:`OrdinalSegmenter`.
+
+    Example:
+        >>> GaussianSegmenter(feature="grey").hparams.prior
+        'uniform'
+    """
+
+    def __init__(self, feature: Feature = "all", prior: Prior = "uniform", decode: Decode = "auto") -> None:
+        super().__init__(encoder_weights=None, decode=decode, dice_weight=0)
+        self.save_hyperparameters(logger=False)
+        self.feature, self.prior = feature, prior
+
+    def build_network(self, in_channels: int, out_channels: int) -> nn.Module:
+        return GaussianClassifier(in_channels, out_channels, self.feature, self.prior)
+
+    def spec_for(self, data: DataSpec) -> DataSpec:
+        return replace(super().spec_for(data), size=None, crop=None)  # Resizing would blend the pixels' values.
+
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        """Fit the classifier, and give its loss on ``batch``."""
+        data, pipeline = data_of(self.trainer), pipeline_of(self)
+        if data is None:
+            raise OrdsegError("the Gaussian classifier needs an ordseg DataModule")
+        assert isinstance(pipeline.network, GaussianClassifier)
+        whole = data.whole_images("train", distributed=False)
+        pipeline.network.fit(
+            (pipeline.standardise(self._inputs(each).to(self.device)), each["mask"].to(self.device)) for each in whole
+        )
+        self.trainer.should_stop = True
+        return super().training_step(batch, batch_idx)
+
+    def configure_optimizers(self) -> None:
+        warnings.filterwarnings("ignore", ".*this fit will run with no optimizer")
+
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Callable[[], Any] | None = None
+    ) -> None:
+        """Run the training step, which Lightning hands to this hook, and nothing else."""
+        assert optimizer_closure is not None
+        optimizer_closure()
+
+    def backward(self, *args: Any, **kwargs: Any) -> None:
+        """There are no gradients to compute."""

@@ -1,0 +1,40 @@
+"""The callbacks that the module brings to any Trainer."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+
+from lightning import Callback, LightningModule, Trainer
+
+from ordseg.callbacks.ema import EMA
+from ordseg.callbacks.guards import FiniteLoss
+from ordseg.callbacks.lookup import callbacks_of, set_callbacks
+from ordseg.callbacks.mask_scores import MaskScores
+from ordseg.callbacks.progressive_resizing import ProgressiveResizing
+from ordseg.callbacks.validation_timing import ValidateLastStep
+
+
+class BeforeFit(Callback):
+    """Calls a function once any checkpoint is restored. A subclass may override the module's own hook for that."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.function()
+
+
+def attach_own_callbacks(trainer: Trainer, options: SimpleNamespace, before_fit: Callable[[], None]) -> None:
+    """Put the module's callbacks around the user's, in place of those from an earlier call.
+
+    This is not done by ``configure_callbacks``, which evicts callbacks of the user's, and which subclasses override.
+    """
+    own_kinds = (BeforeFit, FiniteLoss, ProgressiveResizing, ValidateLastStep, EMA)
+    callbacks = [each for each in callbacks_of(trainer, Callback) if not isinstance(each, own_kinds)]
+    if trainer.state.fn == "fit":
+        first = [BeforeFit(before_fit), FiniteLoss()]
+        # The EMA comes last, so that the other callbacks see and save the average when a validation ends.
+        last = [ProgressiveResizing(options.start_scale), ValidateLastStep(), *[EMA()] * options.average_weights]
+        callbacks = [*first, *callbacks, *last]
+    elif not callbacks_of(trainer, MaskScores):
+        callbacks = [MaskScores(), *callbacks]
+    set_callbacks(trainer, callbacks)

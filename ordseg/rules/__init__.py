@@ -1,0 +1,1 @@
+"""What a valid mask is, as the training masks show it. No torch."""

@@ -1,0 +1,112 @@
+"""An image with its labels and its grid: what every reader gives and every loader takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ordseg.errors import OrdsegError
+from ordseg.grid import Grid, window
+from ordseg.order import IGNORE, UNLABELLED
+
+Pixels = NDArray[Any]
+"""An image's values, in one of ``PIXEL_TYPES``."""
+
+Labels = NDArray[np.uint8]
+"""A class's position in the order for each pixel, or ``IGNORE`` or ``UNLABELLED``."""
+
+PIXEL_TYPES = ("uint8", "uint16", "float32")
+MAX_CHANNELS = 32
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A picture or a volume, in the values of its files, with its labels.
+
+    Args:
+        image: ``(C, *grid.shape)`` values of uint8, uint16 or float32.
+        labels: ``grid.shape`` labels of uint8.
+        grid: Where the pixels lie.
+
+    Example:
+        >>> volume = np.zeros((5, 40, 3), dtype=np.int16)
+        >>> Sample.of_image(volume, Grid(volume.shape)).image.shape
+        (1, 5, 40, 3)
+        >>> Sample.of_image(volume, Grid(volume.shape[:2])).image.shape
+        (3, 5, 40)
+    """
+
+    image: Pixels
+    labels: Labels
+    grid: Grid
+
+    def __post_init__(self) -> None:
+        if not self.image.shape[1:] == self.labels.shape == self.grid.shape:
+            raise OrdsegError(
+                f"a sample on a grid of {self.grid.shape} needs a (C, ...) image and labels of that shape, "
+                f"not {self.image.shape} and {self.labels.shape}"
+            )
+
+    @classmethod
+    def of_image(cls, array: NDArray[Any], grid: Grid) -> Self:
+        """A sample without labels, from an array of the grid's shape with any channels on a further, last axis.
+
+        The values stay as they are. Types other than uint8 and uint16 become float32.
+        """
+        channels_last = array[..., None] if array.shape == grid.shape else array
+        if channels_last.shape[:-1] != grid.shape or not 1 <= channels_last.shape[-1] <= MAX_CHANNELS:
+            axes = "D, H, W" if grid.rank == 3 else "H, W"
+            raise OrdsegError(
+                f"expected an ({axes}) or ({axes}, C) image with at most {MAX_CHANNELS} channels, "
+                f"not one of shape {array.shape}"
+            )
+        image = as_pixels(channels_last)
+        check_finite(image)
+        return cls.of_channels_last(image, np.broadcast_to(np.uint8(UNLABELLED), grid.shape), grid)
+
+    @classmethod
+    def of_channels_last(cls, image: Pixels, labels: Labels, grid: Grid) -> Self:
+        """A sample that views a ``(*grid.shape, C)`` image. Files and convolutions both favour that layout."""
+        return cls(image.transpose(grid.rank, *range(grid.rank)), labels, grid)
+
+    @property
+    def channels_last(self) -> Pixels:
+        """A ``(*grid.shape, C)`` view of the image."""
+        return self.image.transpose(*range(1, self.image.ndim), 0)
+
+    def cropped(self, start: Sequence[int], shape: Sequence[int]) -> Self:
+        """The window of ``shape`` that begins at the pixel ``start``.
+
+        Where the window reaches past the image, it repeats the image's edge, and its labels are ignored.
+        """
+        inside = window(start, shape)
+        image, labels = self.image[inside], self.labels[inside]
+        if labels.shape != tuple(shape):
+            missing = [(0, wanted - side) for wanted, side in zip(shape, labels.shape, strict=True)]
+            image = np.pad(image, [(0, 0), *missing], mode="edge")
+            labels = np.pad(labels, missing, constant_values=IGNORE)
+        return type(self)(image, labels, self.grid.cropped(start, shape))
+
+
+def as_pixels(array: NDArray[Any]) -> Pixels:
+    """A contiguous array of one of ``PIXEL_TYPES`` with the same values. True becomes 255."""
+    if array.dtype == bool:
+        return np.ascontiguousarray(array * np.uint8(255))
+    return np.ascontiguousarray(array, dtype=array.dtype.name if array.dtype.name in PIXEL_TYPES else np.float32)
+
+
+def check_finite(values: NDArray[Any]) -> None:
+    """Raise if an image or a mask holds NaN or infinity."""
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        count = np.count_nonzero(~np.isfinite(values))
+        raise OrdsegError(f"{count:,} values are not finite (NaN or infinite); replace them by numbers")
+
+
+def resize_labels(labels: Labels, shape: Sequence[int]) -> Labels:
+    """The label nearest to each new pixel's centre."""
+    for axis, (old, new) in enumerate(zip(labels.shape, shape, strict=True)):
+        if old != new:
+            labels = labels.take((2 * np.arange(new) + 1) * old // (2 * new), axis=axis)
+    return labels
