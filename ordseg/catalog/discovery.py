@@ -12,7 +12,7 @@ from ordseg.files.codes import LabelCodes, binary_layer
 from ordseg.files.labels import read_masks
 from ordseg.files.masks import COLOUR, Mask, distances, format_code, parse_code
 from ordseg.files.pairing import Pair, fold_case
-from ordseg.files.parallel import map_in_threads
+from ordseg.files.parallel import FAR_AHEAD, map_in_threads
 
 _KEPT_BYTES = 2**29  # Masks beyond this are read again when they are needed.
 
@@ -31,7 +31,9 @@ class MaskFiles:
         self.problems: list[str] = []
         self._kept: dict[str, dict[str, Mask]] = {}
         room = _KEPT_BYTES
-        for pair, masks in map_in_threads(lambda pair: (pair, read_masks(pair.masks)), pairs, self.problems, "Masks"):
+        for pair, masks in map_in_threads(
+            lambda pair: (pair, read_masks(pair.masks)), pairs, self.problems, "Masks", FAR_AHEAD
+        ):
             self.pairs.append(pair)
             room -= sum(mask.values.nbytes + mask.lengths.nbytes for mask in masks.values())
             if room > 0:

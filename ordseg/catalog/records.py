@@ -19,7 +19,7 @@ STRIPE_SHARE = 0.2
 """Real borders cross an image's edge. One that runs along more than this share of it is a stripe."""
 
 _AXIS_NAMES = ("slice", "row", "column")
-_MOMENT_PIXELS = 2**14  # per image; plenty for a mean and a deviation
+_MOMENT_PIXELS = 2**12  # per image; plenty for a mean and a deviation
 
 
 class MaskCounts(NamedTuple):

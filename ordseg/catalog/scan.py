@@ -2,16 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Self
 
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.pairing import Found, Pair
-from ordseg.files.parallel import map_in_threads
+from ordseg.files.parallel import FAR_AHEAD, map_in_threads
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.sample import Sample
+
+# Below this many pixels, counting is a hundred short calls, and two threads would mostly pass the GIL to and fro.
+_SMALL_SAMPLE = 2**17
 
 
 @dataclass(frozen=True)
@@ -74,13 +79,16 @@ def scan_files(
         f"{count} pairs are named {name!r}; give each its own name" for name, count in names.items() if count > 1
     ]
 
+    one_at_a_time = Lock()
+
     def record_of(pair: Pair) -> Record:
         sample, unclear = reader.read_and_count_unclear(pair)
-        if on_sample:
-            on_sample(pair, sample)
-        return Record.of(pair, sample, reader.num_classes, unclear)
+        with one_at_a_time if sample.grid.pixels < _SMALL_SAMPLE else nullcontext():
+            if on_sample:
+                on_sample(pair, sample)
+            return Record.of(pair, sample, reader.num_classes, unclear)
 
-    records = list(map_in_threads(record_of, [*found.pairs, *unlabelled], problems, "Reading"))
+    records = list(map_in_threads(record_of, [*found.pairs, *unlabelled], problems, "Reading", FAR_AHEAD))
     if not records:
         raise DataError(problems)
     pixels = PixelFormat.shared_by([record.pixels for record in records])

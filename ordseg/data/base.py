@@ -3,8 +3,9 @@
 import logging
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ordseg.catalog.plan import Plan, Splits, make_plan
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.scan import Scan, scan_files
 from ordseg.catalog.spec import DataSpec
-from ordseg.catalog.splits import SplitRule, assign_splits
+from ordseg.catalog.splits import SplitRule
 from ordseg.data.batches import Batch
 from ordseg.data.loaders import Loaders, global_seed
 from ordseg.data.remembered_splits import RememberedSplits
@@ -167,7 +168,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
             source = SampleSource(SampleReader(self.read_image, self.read_labels, len(self.order)), self._open_cache())
             found = self.find_pairs()
             extra = unlabelled_pairs(Path(self.unlabelled)) if self.unlabelled else []
-            self.scan = scan_files(found, source.reader, extra, self._cache_while_scanning(source, found.pairs))
+            self.scan = scan_files(found, source.reader, extra, partial(self._cache_while_scanning, source))
             self._note(notes_on(self.scan, self.order))
             self._make_plan(source, Splits.of(self.scan, self.split))
             self._source = source
@@ -226,22 +227,14 @@ class OrdinalDataModule(LightningDataModule, ABC):
         shared_token = self.trainer.strategy.broadcast(token) if self.trainer else token
         return SampleCache(shared_token, None if self.cache_gb is None else self.cache_gb * 2**30)
 
-    def _cache_while_scanning(self, source: SampleSource, pairs: list[Pair]) -> Callable[[Pair, Sample], None] | None:
-        """Where the size is known beforehand, the scan fills the cache, and no file is read twice."""
-        if not (self._trains and (self.size or self.crop)):
-            return None
-        # The real splits also keep identical images together, so the scan has to end first. Few will differ.
-        names = [pair.name for pair in pairs]
-        likely_split = dict(zip(names, assign_splits(pairs, names, self.split), strict=True))
+    def _cache_while_scanning(self, source: SampleSource, pair: Pair, sample: Sample) -> None:
+        """Where the size is known beforehand, no training image has to be read twice.
 
-        def offer(pair: Pair, sample: Sample) -> None:
-            split = likely_split.get(pair.name, "train")
-            if split == "train":
-                source.offer(pair, sample, shape_of("size", self.size, sample.grid.rank))
-            elif split == "val":
-                source.offer(pair, sample, None)
-
-        return offer
+        The splits are made after the scan, so an image counts as one for training unless its pair says otherwise.
+        """
+        if self._trains and (self.size or self.crop) and pair.split != "test":
+            size = None if pair.split == "val" else shape_of("size", self.size, sample.grid.rank)
+            source.offer(pair, sample, size)
 
     def _make_plan(self, source: SampleSource, splits: Splits) -> None:
         self.splits = splits

@@ -8,7 +8,7 @@ from contextlib import suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from filelock import BaseFileLock, FileLock
@@ -19,6 +19,7 @@ from ordseg.sample import Sample
 
 _PREFIX = "ordseg-cache-"
 _ALIGNMENT = 64
+_BUFFER_BYTES = 2**21  # Large writes get large pages, which are far quicker to fill and to map.
 _SHARE_OF_FREE_SPACE = 0.5
 
 
@@ -62,9 +63,7 @@ class SampleCache:
 
     def publish(self) -> None:
         """Let every process read what has been put so far."""
-        if self._writer and self._writer.entries:
-            index = [[*key, *entry] for key, entry in self._writer.entries.items()]
-            write_json(self.folder / "index.json", index, indent=None)
+        if self._writer and self._writer.entries and self._writer.write_index():
             self._published = dict(self._writer.entries), self._map()
 
     def holds(self, name: str, shape: Shape) -> bool:
@@ -103,10 +102,11 @@ class _Writer:
         folder.mkdir(mode=0o700, exist_ok=True)  # The images may be those of patients.
         self.entries: dict[tuple[str, Shape], _Entry] = {}
         self.is_full = False
-        self._path, self._end, self._appending = folder / "samples", 0, Lock()
+        self._file = (folder / "samples").open("wb", buffering=_BUFFER_BYTES)
+        self._index, self._end, self._appending = folder / "index.json", 0, Lock()
         self._limit = _SHARE_OF_FREE_SPACE * shutil.disk_usage(folder).free if limit_bytes is None else limit_bytes
         # Unlike atexit, this also runs where a study's child process ends, and never in a forked worker.
-        Finalize(self, _delete, (folder, lock), exitpriority=0)
+        Finalize(self, _delete, (folder, lock, self._file), exitpriority=0)
 
     @classmethod
     def claim(cls, folder: Path, limit_bytes: float | None) -> "_Writer | None":
@@ -128,13 +128,22 @@ class _Writer:
             if self.is_full:
                 return
             try:
-                with self._path.open("ab") as file:
-                    file.writelines([image.data, labels.data, padding])
+                self._file.writelines([image.data, labels.data, padding])
             except OSError:  # Something else has filled the disk.
                 self.is_full = True
                 return
             self.entries[name, sample.grid.shape] = _Entry(self._end, len(sample.image), image.dtype.name)
             self._end += size + len(padding)
+
+    def write_index(self) -> bool:
+        """Put every entry on the disk, and then list them. Returns False, and lists nothing new, on a full disk."""
+        try:
+            self._file.flush()
+            write_json(self._index, [[*key, *entry] for key, entry in self.entries.items()], indent=None)
+        except OSError:
+            self.is_full = True
+            return False
+        return True
 
 
 def _try_lock(folder: Path) -> BaseFileLock | None:
@@ -146,7 +155,10 @@ def _try_lock(folder: Path) -> BaseFileLock | None:
     return lock
 
 
-def _delete(folder: Path, lock: BaseFileLock) -> None:
+def _delete(folder: Path, lock: BaseFileLock, file: BinaryIO | None = None) -> None:
+    if file:
+        with suppress(OSError):
+            file.close()
     shutil.rmtree(folder, ignore_errors=True)
     lock.release()
     with suppress(OSError):

@@ -12,7 +12,7 @@ from ordseg.catalog.records import Record
 from ordseg.data.sample_cache import SampleCache
 from ordseg.errors import DataError
 from ordseg.files.pairing import Pair
-from ordseg.files.parallel import map_in_threads
+from ordseg.files.parallel import FAR_AHEAD, map_in_threads
 from ordseg.grid import Grid, Shape
 from ordseg.sample import Sample, resize_labels
 from ordseg.transforms import resize
@@ -46,7 +46,7 @@ class SampleSource:
             (record, size) for record, size in wanted if self.cache.wants(record.pair.name, size or record.grid.shape)
         ]
         problems: list[str] = []
-        list(map_in_threads(keep, missing, problems, "Caching"))
+        list(map_in_threads(keep, missing, problems, "Caching", FAR_AHEAD))
         if problems:
             raise DataError(problems)
         self.cache.publish()

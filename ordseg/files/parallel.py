@@ -17,6 +17,9 @@ Result = TypeVar("Result")
 
 _MOST_WORKERS = 8
 
+FAR_AHEAD = 32
+"""For results that are small."""
+
 
 def cpu_count() -> int:
     """The cores that this process may use."""
@@ -28,13 +31,16 @@ def map_in_threads(
     items: Iterable[Item],
     problems: list[str],
     title: str | None = None,
-    threads: int | None = None,
+    ahead: int = 1,
 ) -> Iterator[Result]:
-    """Apply ``function`` to each item in threads, in order and only a little ahead. Failures go to ``problems``."""
-    threads = threads or min(cpu_count(), _MOST_WORKERS)
+    """Apply ``function`` to each item in threads, and yield the results in order. Failures go to ``problems``.
+
+    Each thread works at most ``ahead`` items in advance. More keeps it busier, and holds more results in memory.
+    """
+    threads = min(cpu_count(), _MOST_WORKERS)
     with ThreadPoolExecutor(threads) as pool:
         futures = (pool.submit(_attempt, function, item) for item in _progress(items, title))
-        pending = deque(islice(futures, threads))
+        pending = deque(islice(futures, ahead * threads))
         while pending:
             pending.extend(islice(futures, 1))
             results, failures = pending.popleft().result()

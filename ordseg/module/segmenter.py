@@ -265,11 +265,10 @@ class OrdinalSegmenter(LightningModule):
         prediction = Prediction.of(self.predict_logits(self._inputs(batch)), batch["mask"], pipeline_of(self).head)
         # At full size the regularizers cost real time, so only a run that selects by the loss pays for them.
         watched = any(getattr(each, "monitor", None) == "val/loss" for each in callbacks_of(self.trainer, Callback))
-        loss = (
-            self._all_losses(prediction)["loss"]
-            if watched
-            else torch.stack([*self.base_losses(prediction).values()]).sum()
-        )
+        if watched:
+            loss = self._all_losses(prediction)["loss"]
+        else:
+            loss = torch.stack(list(self.base_losses(prediction).values())).sum()
         argmax = most_probable(prediction.log_probs)
         self.argmax_scores.update(prediction.probs, argmax, prediction.target.byte(), loss, self._decodes)
         return {"labels": self.decode(prediction.log_probs, argmax).byte() if self._decodes else argmax}
