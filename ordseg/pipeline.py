@@ -177,11 +177,14 @@ class Pipeline(nn.Module):
         if self.input_range is None or not self.can_check_inputs:
             return
         low, high = self.input_range.tolist()
-        own_low, own_high = map(float, images.float().aminmax())
+        # By channel, since means that differ between the channels would make a flat image look wide.
+        other_axes = [0, *range(2, images.ndim)]
+        lows, highs = images.float().amin(other_axes), images.float().amax(other_axes)
+        own_low, own_high, own_width = float(lows.min()), float(highs.max()), float((highs - lows).max())
         width = high - low
         far_outside = own_low < low - _FAR_OUTSIDE * width or own_high > high + _FAR_OUTSIDE * width
         # Whole numbers that close together are a blank picture. Fractions are a picture that was scaled down.
-        far_narrower = not whole_numbers and 0 < own_high - own_low < width / _FAR_NARROWER
+        far_narrower = not whole_numbers and 0 < own_width < width / _FAR_NARROWER
         if far_outside or far_narrower:
             declared = self.spec.loader_normalization is not None
             raise OrdsegError(

@@ -24,6 +24,13 @@ def rings(seed=0, shape=(40, 56)):
     return (radius < 0.38).astype(np.uint8) + (radius < random.uniform(0.15, 0.22))
 
 
+def occluded(seed):
+    """An eyelid covers the top, so background really touches the core."""
+    labels = rings(seed)
+    labels[:19] = 0
+    return labels
+
+
 def photo(labels, seed=0, noise=12):
     colours = np.array([[40, 60, 90], [150, 90, 70], [110, 200, 160], [220, 220, 40]])
     values = colours[labels % 4] + np.random.default_rng(seed).normal(0, noise, (*labels.shape, 3))

@@ -12,6 +12,7 @@ from PIL import Image
 from ordseg import OrdinalSegmenter, Predictor
 from ordseg.callbacks import CSNP
 from ordseg.data import FolderDataModule
+from ordseg.experiments.run import Run
 from tests.helpers import CLASSES, QUIET, REPOSITORY, photo, read_json, rings, write_folder
 from tests.user_code import SmallNetwork
 
@@ -82,3 +83,11 @@ def test_a_finished_study_gives_the_same_tables_without_a_run(ordseg):
     assert "Running" not in ordseg(*STUDY)
     assert Path("study/tables.md").read_text() == tables
     assert len(list(Path("study/plots").iterdir())) == 2
+
+
+@pytest.mark.parametrize(("monitor", "mode"), [("val/my_error", "min"), ("val/overlap", "max"), ("val/dice", None)])
+def test_a_run_that_watched_an_own_score_keeps_its_direction(monitor, mode):
+    checkpoint = torch.load("interrupted/last.ckpt")
+    checkpoint["ordseg"]["config"]["monitor"] = monitor
+    torch.save(checkpoint, "own-score.ckpt")
+    assert Run("fit", ["--ckpt_path=own-score.ckpt"]).config.monitor_mode == mode

@@ -10,6 +10,7 @@ from torch import nn
 
 from ordseg import OrdinalSegmenter
 from ordseg.callbacks import Regularizer
+from ordseg.data import FolderDataModule
 
 
 class Entropy(Regularizer):
@@ -43,6 +44,15 @@ class SmallSegmenter(OrdinalSegmenter):
 
     def base_losses(self, prediction):
         return super().base_losses(prediction) | {"logit_size": 1e-4 * prediction.logits.square().mean()}
+
+
+class LoggedReads(FolderDataModule):
+    """Notes each image that is read, by whichever process."""
+
+    def read_image(self, pair):
+        with Path("reads.txt").open("a") as file:
+            file.write(f"{pair.name}\n")
+        return super().read_image(pair)
 
 
 class Killer(Callback):

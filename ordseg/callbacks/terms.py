@@ -99,7 +99,10 @@ class CriticalPixels(Regularizer):
     It pulls towards the truth, so it has no reason to invent a band of a middle class.
 
     Args:
-        weight: A number, or ``auto``. The other options are those of :class:`Regularizer` too.
+        weight: A number, or ``auto``.
+        warmup_steps: The weight grows from 0 to its full value over this many optimizer steps.
+        share: For ``auto``, the term's gradient as a share of the base loss's.
+        max_weight: The cap on an automatic weight.
 
     Example:
         >>> CriticalPixels(weight=0.5).name

@@ -369,6 +369,8 @@ class OrdinalSegmenter(LightningModule):
                 load_initial_weights(self, self.options)
         elif data := data_of(self.trainer):
             self._build(self.spec_for(data.spec))
+        if not self.training:  # A loaded module is in evaluation mode, and Lightning would train it in that.
+            self.train()
         if self.options.compile:
             self.network.compile()
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from tests.helpers import finish, read_json, rings, start, tiny_config, write_folder
 
@@ -65,3 +66,12 @@ def test_test_and_validate_on_two_processes(ordseg, trained):
     assert read_json("two/metrics.json") == pytest.approx(read_json(trained / "metrics.json"), abs=1e-6)
     alone = ordseg("validate", *checkpoint)
     assert alone[alone.index("\nDice") :] in finish(start("validate", *checkpoint, *TWO))
+
+
+def test_the_gaussian_classifier_fits_without_an_optimizer_on_two_processes(ordseg, uneven):
+    uneven.write_text(uneven.read_text().partition("model:")[0])
+    command = ["train", "--config", uneven, "--model=GaussianSegmenter", "--trainer.accelerator=cpu"]
+    finish(start(*command, "--out=two", *TWO))
+    ordseg(*command, "--out=one")
+    assert read_json("two/metrics.json") == pytest.approx(read_json("one/metrics.json"), abs=1e-6)
+    assert not any(state for state in torch.load("one/best.ckpt")["optimizer_states"])

@@ -7,6 +7,7 @@ import yaml
 from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from ordseg.scores.table import SCORES
 from tests.helpers import CLASSES, finish, read_json, start, tiny_config, write_folder, write_yaml
 
 
@@ -148,6 +149,18 @@ def test_a_mistake_gets_a_short_message(ordseg, config, options, message):
 )
 def test_conflicts_with_a_checkpoint_are_errors(ordseg, trained, options, message):
     assert message in ordseg("test", "--ckpt_path", trained / "best.ckpt", *options, fails=True)
+
+
+def test_every_score_has_its_direction_and_unit_in_the_table(trained):
+    assert set(read_json(trained / "metrics.json")) | {"loss"} == set(SCORES)
+
+
+def test_the_direction_of_an_own_score_is_asked_for_and_never_guessed(ordseg, config):
+    command = ["fit", "--config", config, "--out=run", "--trainer.callbacks+=CSNP", "--monitor=weight/csnp"]
+    assert "--monitor_mode" in ordseg(*command, fails=True)
+    ordseg(*command, "--monitor_mode=min", "--trainer.max_epochs=5", "--trainer.check_val_every_n_epoch=1")
+    weights = [row["weight/csnp"] for row in read_json("run/history.json")]
+    assert read_json("run/validation.json")["weight/csnp"] == min(weights) < max(weights)
 
 
 def test_testing_needs_a_checkpoint(ordseg, config):

@@ -13,7 +13,7 @@ from ordseg.errors import OrdsegError
 from ordseg.functional.heads import HEADS
 from ordseg.models import factory
 from ordseg.scores import forbidden_pixels
-from tests.helpers import CLASSES, QUIET, TINY_MODEL, photo, rings, save, write_folder
+from tests.helpers import CLASSES, QUIET, TINY_MODEL, occluded, photo, rings, save, write_folder
 from tests.user_code import SmallNetwork, SmallSegmenter
 
 
@@ -88,13 +88,6 @@ def test_init_from_keeps_all_but_the_last_layer_for_other_classes(folder, traine
         fit(SmallSegmenter(init_from=trained / "best.ckpt"), folder)
 
 
-def occluded(seed):
-    """An eyelid covers the top, so background really touches the core."""
-    labels = rings(seed)
-    labels[:19] = 0
-    return labels
-
-
 def test_auto_never_paints_a_band_that_the_truth_lacks(tmp_path):
     module = SmallSegmenter(lr=0.05)
     fit(module, write_folder(tmp_path, labels=occluded), epochs=10).save_checkpoint("a.ckpt", weights_only=False)
@@ -148,3 +141,11 @@ def test_grey_images_feed_a_three_channel_network(tmp_path):
     module = SmallSegmenter(order=ClassOrder.chain(CLASSES))
     fit(module, tmp_path)
     assert Predictor(module)(tmp_path / "images/000.png").shape == (40, 56)
+
+
+def test_a_loaded_module_trains_its_batch_norm_when_it_is_fitted_further(folder, trained):
+    module = OrdinalSegmenter.load_from_checkpoint(trained / "best.ckpt", average_weights=False)
+    norm = next(each for each in module.modules() if isinstance(each, torch.nn.BatchNorm2d))
+    before = int(norm.num_batches_tracked)
+    fit(module, folder)
+    assert norm.num_batches_tracked == before + 5
