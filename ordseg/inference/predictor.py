@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -146,6 +147,7 @@ class Predictor:
         paths = _paths_in(image)
         sample = read_sample(paths) if paths else _sample_of(image, self.spec.rank)
         values = stack_images([sample])
+        sample = replace(sample, image=values[0].numpy())  # A large image is then held once, not twice.
         with naming(paths[0] if paths else "the image"):
             if sample.grid.rank != self.spec.rank:
                 raise OrdsegError(f"it has {sample.grid.rank} spatial axes, but the model takes {self.spec.rank}")
