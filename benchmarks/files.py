@@ -1,4 +1,4 @@
-"""``ordseg inspect`` and ``evaluate``, against a script that only decodes the same files."""
+"""``ordseg inspect`` and ``evaluate``, against a script that only reads the same files."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +31,7 @@ def rows(device):
                 (taken, peak, _), plain = command(*args), process(DECODE, root / other, root / "masks")[0]
                 title = f"1,000 x {shape[1]}x{shape[0]}"
                 yield Row(
-                    f"{what}, against decoding",
+                    f"{what}, against reading",
                     title,
                     duration(taken),
                     duration(plain),

@@ -28,9 +28,14 @@ def check_choice(argument: str, value: object, choices: Collection[str]) -> None
 
 
 @contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Begin the message of any :class:`OrdsegError` in the block with the file or the thing that it is about."""
+def naming(source: object, unless_named: Iterable[object] = ()) -> Iterator[None]:
+    """Begin the message of any :class:`OrdsegError` in the block with the file or the thing that it is about.
+
+    A message that names one of ``unless_named`` stays as it is.
+    """
     try:
         yield
     except OrdsegError as error:
+        if any(str(other) in str(error) for other in unless_named):
+            raise
         raise OrdsegError(f"{source}: {error}") from None

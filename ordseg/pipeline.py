@@ -1,6 +1,5 @@
 """From an image's values to class probabilities. Training, testing, ``Predictor`` and ONNX all go through here."""
 
-import math
 from functools import partial
 from typing import Any, Self
 
@@ -14,11 +13,9 @@ from ordseg.functional.heads import Head
 from ordseg.grid import Shape
 from ordseg.models.padding import run_padded
 from ordseg.transforms import average_over_flips, convert_pixels, resize, sliding_window
+from ordseg.transforms.input_range import check_range
 from ordseg.transforms.intensity import pixel_format_of
 from ordseg.transforms.spatial import Forward
-
-_FAR_OUTSIDE = 2  # in widths of the range that training saw
-_FAR_NARROWER = 100
 
 
 class Pipeline(nn.Module):
@@ -34,7 +31,8 @@ class Pipeline(nn.Module):
         head: How the logits become probabilities.
 
     Attributes:
-        input_range: The lowest and the highest input that training has seen. None before any training.
+        is_fitted: Whether the weights have learnt from any input, and so depend on the spec's preprocessing.
+        input_range: The lowest and the highest input that training has seen, if that is known.
         reduced_size: The size that progressive resizing has reached, while that is below the spec's. A network
             knows only the scale that it has seen, so this holds for prediction too.
 
@@ -52,6 +50,7 @@ class Pipeline(nn.Module):
     def __init__(self, spec: DataSpec, network: nn.Module, head: Head) -> None:
         super().__init__()
         self._spec, self.network, self.head = spec, network, head
+        self.is_fitted = False
         self.input_range: Tensor | None = None
         self.reduced_size: Shape | None = None
         self.register_buffer("mean", self._per_channel(spec.mean), persistent=False)
@@ -61,11 +60,6 @@ class Pipeline(nn.Module):
     def spec(self) -> DataSpec:
         """The classes and the preprocessing."""
         return self._spec
-
-    @property
-    def is_fitted(self) -> bool:
-        """Whether the weights have learnt from any input, and so depend on the spec's preprocessing."""
-        return self.input_range is not None
 
     def convert(self, images: Tensor, pixels: PixelFormat | None = None) -> Tensor:
         """Bring the values of image files to those that training saw.
@@ -82,7 +76,9 @@ class Pipeline(nn.Module):
         # Nothing is known of the files behind the user's own batches but what was declared, and what training saw.
         self._check_shape(images)
         normalised = self.normalise_like_loader(images)
-        self._check_range(normalised, whole_numbers=not images.is_floating_point())
+        if self.input_range is not None:
+            declared = self.spec.loader_normalization
+            check_range(images, normalised, self.input_range, declared[1] if declared else None)
         return normalised
 
     def normalise_like_loader(self, images: Tensor) -> Tensor:
@@ -140,7 +136,7 @@ class Pipeline(nn.Module):
     def with_spec(self, spec: DataSpec, head: Head) -> Self:
         """A pipeline around the same network, for training further on other data."""
         other = type(self)(spec, self.network, head)
-        other.input_range, other.training = self.input_range, self.training
+        other.is_fitted, other.input_range, other.training = self.is_fitted, self.input_range, self.training
         return other
 
     def describe(self) -> dict[str, Any]:
@@ -150,15 +146,19 @@ class Pipeline(nn.Module):
 
     def restore(self, description: dict[str, Any]) -> None:
         """Take what training had reached when :meth:`describe` was called."""
-        # The weights of a checkpoint are fitted even if it records no range. An empty one grows like any other.
-        self.input_range = torch.tensor(description["input_range"] or [math.inf, -math.inf])
+        self.is_fitted = True
+        self.input_range = torch.tensor(description["input_range"]) if description["input_range"] else None
         self.reduced_size = description["reduced_size"]
 
     @property
-    def can_check_inputs(self) -> bool:
-        """Whether :meth:`convert` knows enough of the training inputs to refuse values on another scale."""
-        seen = self.input_range
-        return self.spec.pixels is not None or (seen is not None and bool(seen[0] <= seen[1]))
+    def knows_its_inputs(self) -> bool:
+        """Whether anything is known of the training inputs: their format, their normalization or their range."""
+        return bool(self.spec.pixels or self.spec.loader_normalization) or self.input_range is not None
+
+    def check_range(self, batch: Tensor) -> None:
+        """Raise if a batch of the user's own loader is plainly on another scale than those of training."""
+        if self.input_range is not None:
+            check_range(batch, batch, self.input_range, declared_std=None)
 
     def _per_channel(self, values: tuple[float, ...]) -> Tensor:
         return torch.tensor(values, dtype=torch.float32).view(-1, *(1,) * self.spec.rank)
@@ -173,27 +173,10 @@ class Pipeline(nn.Module):
                 f"to train on these, set {option}"
             )
 
-    def _check_range(self, images: Tensor, whole_numbers: bool) -> None:
-        if self.input_range is None or not self.can_check_inputs:
-            return
-        low, high = self.input_range.tolist()
-        # By channel, since means that differ between the channels would make a flat image look wide.
-        other_axes = [0, *range(2, images.ndim)]
-        lows, highs = images.float().amin(other_axes), images.float().amax(other_axes)
-        own_low, own_high, own_width = float(lows.min()), float(highs.max()), float((highs - lows).max())
-        width = high - low
-        far_outside = own_low < low - _FAR_OUTSIDE * width or own_high > high + _FAR_OUTSIDE * width
-        # Whole numbers that close together are a blank picture. Fractions are a picture that was scaled down.
-        far_narrower = not whole_numbers and 0 < own_width < width / _FAR_NARROWER
-        if far_outside or far_narrower:
-            declared = self.spec.loader_normalization is not None
-            raise OrdsegError(
-                f"{'once normalised as declared, ' if declared else ''}its values run from {own_low:g} to "
-                f"{own_high:g}, but the model was trained on batches from {low:g} to {high:g}; "
-                + (
-                    "give images in the values of the training files, or correct the normalization"
-                    if declared
-                    else "declare what your loader did to the files' values, as normalization=Normalization(scale="
-                    "1 / 255) for the module or Predictor.from_checkpoint, or as --scale, --mean and --std"
-                )
-            )
+
+def pipeline_of(module: nn.Module) -> Pipeline:
+    """The pipeline of an ordseg module, or an error that says how it gets one."""
+    pipeline = getattr(module, "pipeline", None)
+    if not isinstance(pipeline, Pipeline):
+        raise OrdsegError("the module is untrained and knows no classes; fit it, load a checkpoint, or pass `order`")
+    return pipeline

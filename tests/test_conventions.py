@@ -42,6 +42,6 @@ def test_no_private_name_of_another_object_is_used():
         for path in SOURCES
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[-2:] != "__"
-        if node.attr not in named_tuple and ast.unparse(node.value) not in ("self", "cls")
+        if node.attr not in named_tuple and ast.unparse(node.value) not in ("self", "cls", "super()")
     ]
     assert uses == []

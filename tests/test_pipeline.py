@@ -13,7 +13,7 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from ordseg import ClassOrder, Normalization, OrdinalSegmenter, Predictor
-from ordseg.callbacks import CSNP
+from ordseg.callbacks import CSNP, ordinal_loss
 from ordseg.data import Augmentation, FolderDataModule
 from ordseg.errors import OrdsegError
 from ordseg.scores import forbidden_pixels
@@ -60,8 +60,14 @@ def write_with_a_white_patch(root, gain, dtype):
     return root
 
 
+def own_training_step(self, batch, batch_idx):
+    return ordinal_loss(self, self.pipeline(batch["image"]), batch["mask"], self.order)
+
+
+@pytest.mark.parametrize("step", [OrdinalSegmenter.training_step, own_training_step])
 @pytest.mark.parametrize("how", ["resumed", "loaded", "in memory"])
-def test_an_8_bit_model_sees_16_bit_white_as_its_own_white_everywhere(how, monkeypatch):
+def test_an_8_bit_model_sees_16_bit_white_as_its_own_white_everywhere(how, step, monkeypatch):
+    monkeypatch.setattr(SmallSegmenter, "training_step", step)
     module = trained_on(write_with_a_white_patch(Path("8"), 1, np.uint8))
     spec, whites, forward = module.pipeline.spec, [], SmallNetwork.forward
 
@@ -126,11 +132,49 @@ def test_a_model_of_unit_batches_refuses_bytes_until_the_scale_is_declared(ordse
     np.testing.assert_array_equal(Image.open("masks/a.png"), expected)
 
 
+@pytest.mark.parametrize("command", ["validate", "test", "predict"])
+def test_a_trainer_refuses_batches_on_another_scale_too(command):
+    module = train_with_own_loader(lambda image: image / 255)
+    batches = DataLoader([{"image": torch.from_numpy(IMAGE).permute(2, 0, 1), "mask": torch.from_numpy(TRUTH)}])
+    with pytest.raises(OrdsegError, match="but the model was trained on batches from 0 to 0"):
+        getattr(trainer(1), command)(module, batches)
+
+
+def test_a_fit_on_an_own_loader_ends_the_resizing_of_an_earlier_one(folder):
+    module, shapes = trained_on(folder), set()
+    module.pipeline.reduced_size = (32, 32)
+    module.network.register_forward_pre_hook(lambda _, inputs: shapes.add(inputs[0].shape[2:]))
+    batches = DataLoader([{"image": torch.zeros(3, 64, 96, dtype=torch.uint8), "mask": torch.zeros(64, 96)}])
+    trainer(1).fit(module, batches, batches)
+    assert shapes == {(64, 96)}
+
+
+def test_a_test_takes_the_allowed_contacts_of_its_data_with_or_without_a_checkpoint(folder):
+    module, root = trained_on(folder), write_folder(Path("occluded"), labels=occluded)
+    data = FolderDataModule(root, CLASSES, allow=[("background", "core")])
+    (in_memory,) = trainer(1).test(module, data, verbose=False)
+    assert in_memory["test/cs_truth"] == 0
+    assert [in_memory] == trainer(1).test(SmallSegmenter(), data, "first.ckpt", verbose=False)
+
+
 def test_a_model_of_bytes_refuses_an_image_that_was_scaled_down():
     predictor = Predictor(train_with_own_loader(lambda image: image.float()))
     with pytest.raises(OrdsegError, match="but the model was trained on batches from 0 to 2"):
         predictor(IMAGE / 255)
     assert predictor(np.zeros_like(IMAGE)).shape == TRUTH.shape  # A blank picture is on no other scale.
+
+
+@pytest.mark.parametrize(
+    ("prepare", "normalization"),
+    [
+        (lambda image: image.float() * 16, None),  # 12-bit files
+        (lambda image: image / 255, Normalization(1 / 65535)),  # 16-bit files
+        (lambda image: image.float(), Normalization(1 / 255)),  # declared, but not done
+    ],
+)
+def test_bytes_are_refused_where_they_can_fill_only_a_sliver_of_the_range(prepare, normalization):
+    with pytest.raises(OrdsegError, match="but the model was trained on batches"):
+        Predictor(train_with_own_loader(prepare, normalization=normalization))(IMAGE)
 
 
 def test_a_declared_normalization_is_stored_and_serves_predict_and_onnx(ordseg):
@@ -145,7 +189,9 @@ def test_a_declared_normalization_is_stored_and_serves_predict_and_onnx(ordseg):
 
     ordseg("predict", *OWN_NETWORK, "--images=new", "--out=masks")
     assert (np.asarray(Image.open("masks/a.png")) == TRUTH).mean() > 0.95
-    ordseg("export", *OWN_NETWORK, "--out=own.onnx")
+    export = ["export", *OWN_NETWORK, "--out=own.onnx"]
+    assert "give all of scale, mean and std" in ordseg(*export, "--scale=1/255", fails=True)
+    ordseg(*export)
     (probs,) = onnxruntime.InferenceSession("own.onnx").run(None, {"image": pixels[None].float().numpy()})
     np.testing.assert_allclose(probs[0], expected, atol=1e-5)
 

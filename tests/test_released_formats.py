@@ -47,7 +47,7 @@ def test_a_checkpoint_without_an_average_predicts_and_trains_on(ordseg):
     assert read_json("run/metrics.json")["dice"] > 0.8
 
 
-def test_a_trainer_resumes_with_the_latest_weights_the_regularizer_and_the_split():
+def test_a_trainer_resumes_with_the_latest_weights_the_regularizer_and_the_split(caplog):
     stored, regularizer, seen = torch.load("interrupted/last.ckpt"), CSNP(), {}
 
     class FirstStep(Callback):
@@ -60,6 +60,7 @@ def test_a_trainer_resumes_with_the_latest_weights_the_regularizer_and_the_split
     trainer = Trainer(max_epochs=31, callbacks=[regularizer, FirstStep()], accelerator="cpu", **QUIET)
     trainer.fit(OrdinalSegmenter(arch="paper-unet", arch_kwargs={"width": 2}), data, ckpt_path="interrupted/last.ckpt")
     assert seen["step"] == 90
+    assert "trained with dice_weight=0.0, and training goes on with 1.0" in caplog.text
     assert torch.equal(seen["weights"], stored["callbacks"]["AverageWeights"]["network.head.weight"])
     assert not torch.equal(seen["weights"], stored["state_dict"]["network.head.weight"])
     assert torch.equal(seen["norms"], stored["callbacks"]["CSNP0"]["norms"])

@@ -6,8 +6,6 @@ from typing import Any, TypeVar
 from lightning import Callback, LightningModule, Trainer
 
 from ordseg.data.base import OrdinalDataModule
-from ordseg.errors import OrdsegError
-from ordseg.pipeline import Pipeline
 
 Kind = TypeVar("Kind")
 
@@ -22,33 +20,25 @@ def trainer_of(module: LightningModule) -> Trainer | None:
 
 def callbacks_of(trainer: Trainer | None, kind: type[Kind]) -> list[Kind]:
     """A Trainer's callbacks of one kind."""
-    return [each for each in _untyped(trainer).callbacks if isinstance(each, kind)] if trainer else []
+    return [each for each in _without_type_checks(trainer).callbacks if isinstance(each, kind)] if trainer else []
 
 
 def set_callbacks(trainer: Trainer, callbacks: Sequence[Callback]) -> None:
     """Replace a Trainer's callbacks."""
-    _untyped(trainer).callbacks = list(callbacks)
+    _without_type_checks(trainer).callbacks = list(callbacks)
 
 
 def data_of(trainer: Trainer | None) -> OrdinalDataModule | None:
     """A Trainer's DataModule, if it is one of ordseg's."""
-    data = _untyped(trainer).datamodule if trainer else None
+    data = _without_type_checks(trainer).datamodule if trainer else None
     return data if isinstance(data, OrdinalDataModule) else None
 
 
 def logging_interval(trainer: Trainer) -> int:
     """The steps between two writes to the loggers."""
-    return max(int(_untyped(trainer).log_every_n_steps), 1)
+    return max(int(_without_type_checks(trainer).log_every_n_steps), 1)
 
 
-def pipeline_of(module: LightningModule) -> Pipeline:
-    """The pipeline of an ordseg module, or an error that says how it gets one."""
-    pipeline = getattr(module, "pipeline", None)
-    if not isinstance(pipeline, Pipeline):
-        raise OrdsegError("the module is untrained and knows no classes; fit it, load a checkpoint, or pass `order`")
-    return pipeline
-
-
-def _untyped(trainer: Trainer | None) -> Any:
+def _without_type_checks(trainer: Trainer | None) -> Any:
     """Lightning sets these attributes from outside the class, so type checkers do not see them."""
     return trainer

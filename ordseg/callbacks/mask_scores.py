@@ -6,8 +6,8 @@ from typing import Any
 import torch.distributed
 from lightning import Callback, LightningModule, Trainer
 
-from ordseg.callbacks.lookup import pipeline_of
 from ordseg.data.batches import Batch
+from ordseg.pipeline import pipeline_of
 from ordseg.report.evaluation import Evaluation, check_pixel_size
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 
-from ordseg.callbacks.lookup import pipeline_of
 from ordseg.callbacks.schedule import schedule_of
 from ordseg.data.batches import Batch
 from ordseg.grid import Shape
+from ordseg.pipeline import pipeline_of
 from ordseg.transforms import center_crop
 
 _STAGES = 3

@@ -5,7 +5,8 @@ from typing import Any, get_args
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from ordseg.callbacks.regularizer import Prediction, Regularizer, Weight
+from ordseg.callbacks.prediction import Prediction
+from ordseg.callbacks.regularizer import Regularizer, Weight
 from ordseg.errors import check_choice
 from ordseg.functional import csdt_loss, csnp_loss, forbidden_contacts, o2_loss
 from ordseg.functional.losses import CsdtForm

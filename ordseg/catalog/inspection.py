@@ -102,7 +102,7 @@ def _find_classes(
 
 def _reader(masks: MaskFiles, order: ClassOrder, codes: LabelCodes) -> SampleReader:
     return SampleReader(
-        lambda pair: read_sample(pair.image_files), lambda pair: labels_of(masks.of(pair), order, codes), len(order)
+        lambda pair: read_sample(pair.image_files), lambda pair: labels_of(masks.of(pair), order, codes), codes
     )
 
 

@@ -16,8 +16,8 @@ class Normalization:
 
     Args:
         scale: The factor on the files' values, such as ``1 / 255``.
-        mean: What is then subtracted: one number, or one per channel.
-        std: What that is divided by, likewise.
+        mean: What is then subtracted: one number, or one per channel. By default 0.
+        std: What that is divided by, likewise. By default 1.
 
     Example:
         >>> Normalization(scale=1 / 4, mean=0.5, std=[0.25, 1]).in_file_values(channels=2)
@@ -25,8 +25,13 @@ class Normalization:
     """
 
     scale: float = 1.0
-    mean: float | Sequence[float] = 0.0
-    std: float | Sequence[float] = 1.0
+    mean: float | Sequence[float] | None = None
+    std: float | Sequence[float] | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the mean and the deviation are stated, and not just left out."""
+        return self.mean is not None and self.std is not None
 
     def in_file_values(self, channels: int) -> tuple[PerChannel, PerChannel]:
         """Fold the scale into the mean and the deviation.
@@ -37,7 +42,8 @@ class Normalization:
         Returns:
             The mean and the deviation of each channel, for values as the files hold them.
         """
-        mean, std = _per_channel("mean", self.mean, channels), _per_channel("std", self.std, channels)
+        mean = _per_channel("mean", 0 if self.mean is None else self.mean, channels)
+        std = _per_channel("std", 1 if self.std is None else self.std, channels)
         if not all(factor > 0 for factor in (self.scale, *std)):
             raise OrdsegError(f"the scale and the std of {self} must be positive")
         scale = float(self.scale)

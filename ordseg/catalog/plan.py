@@ -130,7 +130,8 @@ def make_plan(
 def _training_format(train: Sequence[Record], shared: PixelFormat) -> PixelFormat:
     """The channels and the type of the whole set, with the range of its training images."""
     same_type = [record.pixels for record in train if record.pixels.dtype == shared.dtype]
-    return PixelFormat.shared_by(same_type or [shared])._replace(channels=shared.channels)
+    in_training = PixelFormat.shared_by(same_type or [shared])
+    return shared._replace(low=in_training.low, high=in_training.high)
 
 
 def _mean_and_std(records: Sequence[Record], pixels: PixelFormat) -> tuple[PerChannel, PerChannel]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ordseg.errors import OrdsegError
-from ordseg.files.codes import MaskLabels
+from ordseg.errors import OrdsegError, naming
+from ordseg.files.codes import LabelCodes, MaskLabels
+from ordseg.files.masks import mask_of_array
 from ordseg.files.pairing import Pair
 from ordseg.files.parallel import run_both
 from ordseg.grid import check_same_shape
-from ordseg.order import IGNORE
 from ordseg.sample import Sample
 
 
@@ -22,13 +22,13 @@ class SampleReader:
 
     Attributes:
         read_image: Gives a pair's image, as a sample without labels.
-        read_labels: Gives a pair's labels.
-        num_classes: How many classes there are.
+        read_labels: Gives a pair's labels, or an array of mask values.
+        codes: The classes' mask values.
     """
 
     read_image: Callable[[Pair], Sample]
     read_labels: Callable[[Pair], MaskLabels | NDArray[Any]]
-    num_classes: int
+    codes: LabelCodes
 
     def read(self, pair: Pair) -> Sample:
         """The sample of a pair. One without masks is unlabelled."""
@@ -37,8 +37,8 @@ class SampleReader:
     def read_and_count_unclear(self, pair: Pair) -> tuple[Sample, int]:
         """The sample of a pair, and how many pixels of its mask were of unclear class."""
         if not pair.masks:
-            return self.read_image(pair), 0
-        sample, mask = run_both(lambda: self.read_image(pair), lambda: self.labels_of(pair))
+            return self._image_of(pair), 0
+        sample, mask = run_both(lambda: self._image_of(pair), lambda: self.labels_of(pair))
         check_same_shape(_first_mask(pair), mask.labels.shape, pair.image, sample.grid.shape)
         return Sample(sample.image, mask.labels, sample.grid), mask.unclear
 
@@ -47,14 +47,15 @@ class SampleReader:
         labels = self.read_labels(pair)
         if isinstance(labels, MaskLabels):
             return labels
-        wrong = ~np.isin(labels, [*range(self.num_classes), IGNORE])
-        if wrong.any():
-            raise OrdsegError(
-                f"{_first_mask(pair)}: read_labels gave the label {labels[wrong][0]}; "
-                f"give 0 to {self.num_classes - 1} for the classes, and {IGNORE} for ignored pixels"
-            )
-        return MaskLabels(labels.astype(np.uint8, order="C"))
+        return self.codes.to_labels(mask_of_array(_first_mask(pair), labels))
+
+    def _image_of(self, pair: Pair) -> Sample:
+        with naming(pair.image, unless_named=pair.image_files):  # A reader of the user's own may not say which file.
+            sample = self.read_image(pair)
+            if len(sample.image) < len(pair.image_files):
+                raise OrdsegError("read_image gave fewer channels than the pair has files; read all its image_files")
+        return sample
 
 
-def _first_mask(pair: Pair) -> object:
+def _first_mask(pair: Pair) -> Path:
     return next(iter(pair.masks.values()))

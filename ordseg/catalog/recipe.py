@@ -1,24 +1,24 @@
 """The default recipe, for the module, the commands and the config that ``inspect`` writes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Recipe(NamedTuple):
-    """The defaults of training that a release may change.
+    """The defaults of training that differ between releases.
 
     Attributes:
-        dice_weight: The weight of the soft Dice term beside cross-entropy.
+        model: Options of the module.
+        data: Options of the DataModule.
         budget: The Trainer's limit for a run that sets none.
     """
 
-    dice_weight: float
+    model: dict[str, Any]
+    data: dict[str, Any]
     budget: dict[str, int]
 
     def __str__(self) -> str:
-        return ", ".join(
-            f"{name} {value:g}" for name, value in {"dice_weight": self.dice_weight, **self.budget}.items()
-        )
+        return ", ".join(f"{name} {value}" for name, value in (self.model | self.data | self.budget).items())
 
 
-RECIPE = Recipe(dice_weight=1.0, budget={"max_steps": 2000})
+RECIPE = Recipe(model={"dice_weight": 1.0}, data={}, budget={"max_steps": 2000})
 """The winner of configs/studies/methods.yaml."""

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Self
@@ -86,26 +86,40 @@ def scan_files(
         with one_at_a_time if sample.grid.pixels < _SMALL_SAMPLE else nullcontext():
             if on_sample:
                 on_sample(pair, sample)
-            return Record.of(pair, sample, reader.num_classes, unclear)
+            return Record.of(pair, sample, len(reader.codes.classes), unclear)
 
     records = list(map_in_threads(record_of, [*found.pairs, *unlabelled], problems, "Reading", FAR_AHEAD))
     if not records:
         raise DataError(problems)
-    pixels = PixelFormat.shared_by([record.pixels for record in records])
+    separate = any(pair.more_channels for pair in found.pairs)
+    pixels = PixelFormat.shared_by([record.pixels for record in records])._replace(separate=separate)
     problems += _misfits(records, pixels)
     if problems:
         raise DataError(problems)
     return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes)
 
 
+def state_of_files(pairs: Sequence[Pair]) -> list[object]:
+    """Something that differs once a pair has been added, removed, moved to another split, or saved again."""
+    state: list[object] = list(pairs)
+    for pair in pairs:
+        for path in (*pair.image_files, *pair.masks.values()):
+            with suppress(OSError):  # Reading it will say what is wrong.
+                status = path.stat()
+                state.append((status.st_size, status.st_mtime_ns))
+    return state
+
+
 def _misfits(records: Sequence[Record], shared: PixelFormat) -> list[str]:
-    """A sentence for each image that cannot be brought to the rank and the format of the set."""
+    """A sentence for each image that cannot be brought to the rank, the unit and the format of the set."""
     problems = []
     example = next(record for record in records if record.pixels.dtype == shared.dtype)
     like = f" (as in {example.pair.image.name})"
     for record in records:
         if record.grid.rank != example.grid.rank:
             problems.append(f"{record.pair.image}: it has {record.grid.rank} axes, not {example.grid.rank}{like}")
+        if record.grid.unit != example.grid.unit:
+            problems.append(f"{record.pair.image}: its spacing is in {record.grid.unit}, not {example.grid.unit}{like}")
         try:
             shared.gain_from(record.pixels)
         except OrdsegError as error:

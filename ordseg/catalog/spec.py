@@ -89,6 +89,20 @@ class DataSpec:
         mean, std = declared.in_file_values(self.channels)
         return replace(self, mean=mean, std=std) if self.pixels else replace(self, loader_normalization=(mean, std))
 
+    def redeclared(self, declared: Normalization | None) -> Self:
+        """:meth:`with_normalization` for a model that is trained, where that may only add or correct a declaration."""
+        spec = self.with_normalization(declared)
+        if (spec.mean, spec.std) != (self.mean, self.std):
+            raise OrdsegError(
+                "the checkpoint knows its images' mean and deviation already; leave normalization out, "
+                "or take only its weights with init_from"
+            )
+        if declared and self.loader_normalization not in (None, spec.loader_normalization) and not declared.is_whole:
+            raise OrdsegError(
+                "the checkpoint holds another normalization; leave yours out, or give all of scale, mean and std"
+            )
+        return spec
+
     def continued_on(self, data: Self) -> Self:
         """For training further on ``data``. It decides everything but what the values of the input mean.
 

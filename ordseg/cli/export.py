@@ -18,6 +18,15 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
 
     from ordseg.inference.onnx_export import export_onnx
     from ordseg.module import load_module
+    from ordseg.pipeline import pipeline_of
 
-    export_onnx(load_module(options.ckpt_path, **model_arguments(options)), options.out)
+    module = load_module(options.ckpt_path, **model_arguments(options))
+    export_onnx(module, options.out)
     print(f"Wrote {options.out}")
+    pipeline = pipeline_of(module)
+    if pipeline.input_range is not None and not (pipeline.spec.pixels or pipeline.spec.loader_normalization):
+        low, high = pipeline.input_range.tolist()
+        print(
+            f"It takes what your loader gave, values from {low:g} to {high:g}. For it to take the files' own values, "
+            "export it with --scale, --mean and --std."
+        )

@@ -21,7 +21,7 @@ from ordseg.catalog.layout import unlabelled_pairs
 from ordseg.catalog.notes import notes_on
 from ordseg.catalog.plan import Plan, Splits, make_plan
 from ordseg.catalog.reader import SampleReader
-from ordseg.catalog.scan import Scan, scan_files
+from ordseg.catalog.scan import Scan, scan_files, state_of_files
 from ordseg.catalog.spec import DataSpec
 from ordseg.catalog.splits import SplitRule
 from ordseg.data.batches import Batch
@@ -109,6 +109,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         self.batch_size, self.augment, self.split = batch_size, augment, split
         self.unlabelled, self.cache_gb, self.num_workers = unlabelled, cache_gb, num_workers
         self._source: SampleSource | None = None
+        self._state_of_files: list[object] = []
         self._stage: str | None = None
         self._random: tuple[int, np.random.Generator] | None = None
 
@@ -140,7 +141,8 @@ class OrdinalDataModule(LightningDataModule, ABC):
             pair: Its files.
 
         Returns:
-            Each pixel's position in ``order``, or 255 where it is ignored.
+            An array of the mask values that ``codes`` declares. Or, as here, ``MaskLabels`` with each pixel's
+            position in ``order``, and 255 where it is ignored.
         """
         return labels_of(read_masks(pair.masks), self.order, self.codes)
 
@@ -164,9 +166,10 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def setup(self, stage: str | None = None) -> None:
         """Scan the files and make the plan. Anything wrong with them is raised now, all at once."""
         self._stage = stage
-        if self._source is None:
-            source = SampleSource(SampleReader(self.read_image, self.read_labels, len(self.order)), self._open_cache())
+        if self._source is None or (self._trains and self._state_of_files != state_of_files(self.find_pairs().pairs)):
+            source = SampleSource(SampleReader(self.read_image, self.read_labels, self.codes), self._open_cache())
             found = self.find_pairs()
+            self._state_of_files = state_of_files(found.pairs)  # A later fit must not train on what these held before.
             extra = unlabelled_pairs(Path(self.unlabelled)) if self.unlabelled else []
             self.scan = scan_files(found, source.reader, extra, partial(self._cache_while_scanning, source))
             self._note(notes_on(self.scan, self.order))
@@ -205,7 +208,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         if self._source is None:
             return
         before, now = RememberedSplits(**state_dict), RememberedSplits.of(self.splits, self.split)
-        if before.is_of(self.scan) and before.rule == asdict(self.split) and before.splits != now.splits:
+        if before.is_same_data_set(self.scan) and before.rule == asdict(self.split) and before.splits != now.splits:
             self._make_plan(self._source, Splits.of(self.scan, self.split, before.splits))
             self._fill_cache(self._source)
         scored = _SCORED_SPLITS.get(self._stage or "", ["val", "test"])

@@ -9,12 +9,12 @@ from torch.utils.data import Dataset
 
 from ordseg.catalog.records import Record
 from ordseg.data.sampling import Pick
-from ordseg.data.source import SampleSource, stack_images
+from ordseg.data.source import SampleSource
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.grid import Shape
 from ordseg.order import IGNORE
 from ordseg.sample import Sample
-from ordseg.transforms import convert_pixels
+from ordseg.transforms import convert_pixels, stack_images
 
 Batch = dict[str, Any]
 """``image`` is ``(N, C, *spatial)`` and ``mask`` is ``(N, *spatial)``.

@@ -28,7 +28,7 @@ class RememberedSplits:
         by_digest = {record.digest: split for split, records in splits.records.items() for record in records}
         return cls(asdict(rule), by_digest)
 
-    def is_of(self, scan: Scan) -> bool:
+    def is_same_data_set(self, scan: Scan) -> bool:
         """Whether a scan is of the same data set, which may have gained or lost some files."""
         known = self.splits.keys() & {record.digest for record in scan.labelled + scan.unlabelled}
         return 2 * len(known) > len(self.splits)
@@ -45,6 +45,6 @@ class RememberedSplits:
             return []
         leak = f"the checkpoint was trained on {len(seen)} of the images to score, such as {seen[0][0].name}"
         asked_for = rule.test == 1 or all(pair.split == split for pair, split in seen)
-        if self.is_of(scan) and not asked_for:
+        if self.is_same_data_set(scan) and not asked_for:
             raise OrdsegError(f"{leak}; use the data.split settings of its run's config.yaml")
         return [leak]

@@ -1,9 +1,12 @@
 """Samples as raw arrays in one temporary file, which a node's ranks and workers map into memory and so share."""
 
+import gc
 import json
 import mmap
 import shutil
+import socket
 import tempfile
+from collections.abc import Set
 from contextlib import suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
@@ -17,7 +20,7 @@ from ordseg.files.writing import write_json
 from ordseg.grid import Grid, Shape
 from ordseg.sample import Sample
 
-_PREFIX = "ordseg-cache-"
+_PREFIX = f"ordseg-cache-{socket.gethostname()}-"  # Nodes may share a temporary folder, but not its locks.
 _ALIGNMENT = 64
 _BUFFER_BYTES = 2**21  # Large writes get large pages, which are far quicker to fill and to map.
 _SHARE_OF_FREE_SPACE = 0.5
@@ -60,6 +63,11 @@ class SampleCache:
         """Keep a sample if there is room. Several threads may call this at once."""
         if self._writer:
             self._writer.append(name, sample)
+
+    def make_room_for(self, wanted: Set[tuple[str, Shape]]) -> None:
+        """Start again if the cache is full and holds other samples than these, unless it is being read already."""
+        if self._writer and self._writer.is_full and not self._published and self._writer.entries.keys() - wanted:
+            self._writer.clear()
 
     def publish(self) -> None:
         """Let every process read what has been put so far."""
@@ -114,6 +122,10 @@ class _Writer:
         lock = _try_lock(folder)
         if lock is None:
             return None
+        if any(folder.parent.glob(f"{_PREFIX}*/")):
+            # Free the caches of DataModules that are gone now. Done later, by a reading thread in the middle of
+            # np.load, it would crash Python 3.11.5 to 3.11.7.
+            gc.collect()
         for other in folder.parent.glob(f"{_PREFIX}*/"):
             if other != folder and (abandoned := _try_lock(other)):
                 _delete(other, abandoned)
@@ -134,6 +146,12 @@ class _Writer:
                 return
             self.entries[name, sample.grid.shape] = _Entry(self._end, len(sample.image), image.dtype.name)
             self._end += size + len(padding)
+
+    def clear(self) -> None:
+        with suppress(OSError):  # On a full disk, it stays full.
+            self._file.seek(0)
+            self._file.truncate()
+            self.entries, self._end, self.is_full = {}, 0, False
 
     def write_index(self) -> bool:
         """Put every entry on the disk, and then list them. Returns False, and lists nothing new, on a full disk."""

@@ -3,10 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-import torch
-from torch import Tensor
-
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.data.sample_cache import SampleCache
@@ -15,7 +11,7 @@ from ordseg.files.pairing import Pair
 from ordseg.files.parallel import FAR_AHEAD, map_in_threads
 from ordseg.grid import Grid, Shape
 from ordseg.sample import Sample, resize_labels
-from ordseg.transforms import resize
+from ordseg.transforms import resize, stack_images
 
 
 @dataclass
@@ -36,20 +32,21 @@ class SampleSource:
 
     def fill(self, wanted: Iterable[tuple[Record, Shape | None]]) -> None:
         """Cache each record at its size, as far as there is room, and share the cache with the other processes."""
+        pairs = {(record.pair.name, size or record.grid.shape): record.pair for record, size in wanted}
+        self._read_missing(pairs)
+        self.cache.make_room_for(pairs.keys())  # The scan has cached images before their split was known.
+        self._read_missing(pairs)
+        self.cache.publish()
 
-        def keep(item: tuple[Record, Shape | None]) -> None:
-            record, size = item
-            if self.cache.wants(record.pair.name, size or record.grid.shape):  # It may have filled up meanwhile.
-                self.offer(record.pair, self.reader.read(record.pair), size)
+    def _read_missing(self, pairs: dict[tuple[str, Shape], Pair]) -> None:
+        def keep(key: tuple[str, Shape]) -> None:
+            if self.cache.wants(*key):  # It may have filled up meanwhile.
+                self.offer(pairs[key], self.reader.read(pairs[key]), key[1])
 
-        missing = [
-            (record, size) for record, size in wanted if self.cache.wants(record.pair.name, size or record.grid.shape)
-        ]
         problems: list[str] = []
-        list(map_in_threads(keep, missing, problems, "Caching", FAR_AHEAD))
+        list(map_in_threads(keep, [key for key in pairs if self.cache.wants(*key)], problems, "Caching", FAR_AHEAD))
         if problems:
             raise DataError(problems)
-        self.cache.publish()
 
 
 def resized(sample: Sample, shape: Shape | None) -> Sample:
@@ -58,8 +55,3 @@ def resized(sample: Sample, shape: Shape | None) -> Sample:
         return sample
     image = resize(stack_images([sample]), shape)[0].numpy()
     return Sample(image, resize_labels(sample.labels, shape), sample.grid.resized(shape))
-
-
-def stack_images(samples: Iterable[Sample]) -> Tensor:
-    """The images of samples of one shape and type as ``(N, C, *spatial)``, with the channels last in memory."""
-    return torch.from_numpy(np.array([sample.channels_last for sample in samples])).movedim(-1, 1)

@@ -23,7 +23,7 @@ from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.checkpoint import read_checkpoint
 from ordseg.data import OrdinalDataModule
 from ordseg.errors import OrdsegError
-from ordseg.experiments.defaults import recipe_in
+from ordseg.experiments.defaults import earlier_defaults, recipe_in
 from ordseg.experiments.parser import Parser
 from ordseg.experiments.run_folder import HISTORY, check_no_scores, claimed, read_history
 from ordseg.experiments.stored_config import stored_config, stored_model
@@ -128,17 +128,21 @@ class Run(LightningCLI):
         out = self.config.out or (f"runs/{config_name[:60]}" if self.command == "train" else None)
         self.out = Path(out).expanduser() if out else None
         self.recipe = (recipe_in(self.out) if self.out and self.fits else None) or RECIPE
-        if beneath := self._model_defaults(checkpoint):
+        beneath = self._earlier_defaults()
+        if self.config.ckpt_path:
+            beneath |= stored_model(checkpoint or read_checkpoint(self.config.ckpt_path), self.config.model.class_path)
+        if beneath:
             self.config = parser.parse_args([f"--config={json.dumps(beneath)}", *args])
 
-    def _model_defaults(self, checkpoint: dict[str, Any] | None) -> dict[str, Any] | None:
-        """The model section that the user's options are laid over: a checkpoint's, or an earlier recipe's."""
-        model = self.config.model
-        if self.config.ckpt_path:
-            return stored_model(checkpoint or read_checkpoint(self.config.ckpt_path), model.class_path)
-        if self.recipe.dice_weight != RECIPE.dice_weight == model.get("init_args.dice_weight"):
-            return {"model": {"class_path": model.class_path, "init_args": {"dice_weight": self.recipe.dice_weight}}}
-        return None
+    def _earlier_defaults(self) -> dict[str, Any]:
+        """The sections that give a run the defaults that it began with. The user's options are laid over them."""
+        sections: dict[str, Any] = {}
+        for section, option, then, today in earlier_defaults(self.recipe):
+            given = self.config[section]
+            if given.get(f"init_args.{option}") == today:
+                sections.setdefault(section, {"class_path": given.class_path, "init_args": {}})
+                sections[section]["init_args"][option] = then
+        return sections
 
     def before_instantiate_classes(self) -> None:
         trainer = self.config.trainer
@@ -154,12 +158,14 @@ class Run(LightningCLI):
             check_no_scores(self.out)
 
     def after_instantiate_classes(self) -> None:
-        out_of_reach = "dice_weight" not in self.config.model.get("init_args", {})
-        if out_of_reach and self.recipe.dice_weight != RECIPE.dice_weight == self.model.options.dice_weight:
-            raise OrdsegError(
-                f"{self.out} began when dice_weight was {self.recipe.dice_weight:g} by default, and "
-                f"{self.config.model.class_path} does not take it; have it pass **kwargs on, or choose a new --out"
-            )
+        in_force = {"model": self.model.options, "data": self.datamodule}
+        for section, option, then, today in earlier_defaults(self.recipe):
+            out_of_reach = option not in self.config[section].get("init_args", {})
+            if out_of_reach and getattr(in_force[section], option, then) == today:
+                raise OrdsegError(
+                    f"{self.out} began when {option} was {then} by default, and {self.config[section].class_path} "
+                    "does not take it; have it pass **kwargs on, or choose a new --out"
+                )
         if optimizer := self.config_init.get("optimizer"):
             scheduler = self.config_init.get("lr_scheduler")
             self.model.configure_optimizers = partial(_configure, self.model, optimizer, scheduler)

@@ -85,7 +85,9 @@ class RecordRun(Callback):
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and (rows := [row for row in self.history.rows if self.best.monitor in row]):
-            best = (min if self.best.mode == "min" else max)(rows, key=lambda row: row[str(self.best.monitor)])
+            # Not simply the best row: the history may begin in another run, whose best.ckpt is not this one.
+            saved = float(self.best.best_model_score or 0)
+            best = min(rows, key=lambda row: abs(row[str(self.best.monitor)] - saved))
             write_json(self._folder / VALIDATION, {name.removeprefix("val/"): value for name, value in best.items()})
             write_json(self._folder / HISTORY, self.history.rows)
 

@@ -87,5 +87,6 @@ def stored_model(checkpoint: dict[str, Any], named: str) -> dict[str, Any]:
 def _classes(value: Any) -> Iterator[Any]:
     if isinstance(value, dict) and "class_path" in value:
         yield value["class_path"]
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
-        yield from _classes(inner)
+    if isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _classes(inner)

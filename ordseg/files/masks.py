@@ -55,6 +55,12 @@ class Mask:
         return np.repeat(per_run, self.lengths).reshape(self.shape)
 
 
+def mask_of_array(path: Path, values: NDArray[Any]) -> Mask:
+    """The mask of one number per pixel, which a reader of the user's own has taken from ``path``."""
+    codes, lengths = runs(_whole_numbers(values, path).ravel())
+    return Mask(path, values.shape, codes.astype(np.int64), lengths)
+
+
 def read_mask(path: Path) -> Mask:
     """Read a mask without converting it."""
     raster = read_raster(path)
@@ -62,13 +68,7 @@ def read_mask(path: Path) -> Mask:
         raster = Raster(raster.pixels[..., :-1], raster.pixels[..., -1])
     if raster.alpha is not None and not raster.alpha.all():
         raster = _on_black(raster, raster.alpha, path)
-    pixels = raster.pixels
-    if pixels.dtype.kind == "f":
-        with naming(path):
-            check_finite(pixels)
-        if (pixels != pixels.round()).any():
-            raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
-        pixels = pixels.clip(-(2**31), 2**31)  # "no data" is often the lowest float
+    pixels = _whole_numbers(raster.pixels, path)
 
     if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
         red, green, blue = pixels.reshape(-1, 3).T
@@ -135,3 +135,13 @@ def parse_code(value: int | str) -> int:
 def format_code(code: int) -> int | str:
     """A code as users write it."""
     return f"#{code - COLOUR:06x}" if code >= COLOUR else int(code)
+
+
+def _whole_numbers(pixels: NDArray[Any], path: Path) -> NDArray[Any]:
+    if pixels.dtype.kind == "f":
+        with naming(path):
+            check_finite(pixels)
+        if (pixels != pixels.round()).any():
+            raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
+        pixels = pixels.clip(-(2**31), 2**31)  # "no data" is often the lowest float
+    return pixels

@@ -10,12 +10,16 @@ from ordseg.sample import PIXEL_TYPES, Pixels
 
 
 class PixelFormat(NamedTuple):
-    """The channels, type and range of an image, or of all the images that a network learnt from."""
+    """The channels, type and range of an image, or of all the images that a network learnt from.
+
+    Grey and RGB images stand in for each other, unless the channels are ``separate``: each a file, and no colour.
+    """
 
     channels: int
     dtype: str
     low: float
     high: float
+    separate: bool = False
 
     @classmethod
     def of(cls, image: Pixels) -> Self:
@@ -40,10 +44,10 @@ class PixelFormat(NamedTuple):
 
     def gain_from(self, source: "PixelFormat") -> float:
         """The factor that brings values of ``source`` to this format; an error where that is a guess."""
-        if source.channels != self.channels and {source.channels, self.channels} != {1, 3}:
-            raise OrdsegError(
-                f"it has {source.channels} channels where {self.channels} are needed; save all images alike"
-            )
+        grey_and_rgb = {source.channels, self.channels} == {1, 3} and not (self.separate or source.separate)
+        if source.channels != self.channels and not grey_and_rgb:
+            remedy = "give all its files, as a list to a Predictor" if self.separate else "save all images alike"
+            raise OrdsegError(f"it has {source.channels} channels where {self.channels} are needed; {remedy}")
         # Floats of one set share their scale, unless some plainly run to 1 and others to 255.
         two_scales = {source.white, self.white} == {1, 255} and max(source.high, self.high) >= 128
         if source.dtype == self.dtype and not two_scales:

@@ -51,7 +51,7 @@ def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def write_mask(path: Path, labels: Labels, grid: Grid, codes: LabelCodes) -> None:
-    """Write labels in their classes' mask values, on the grid of the image that they belong to."""
+    """Write labels in their classes' mask values. ``grid`` is that of their image, which must be a picture."""
     if grid.rank != 2:
         raise OrdsegError(f"{path}: a PNG cannot hold a volume of {format_shape(grid.shape)}")
     write_png(path, codes.to_picture(labels))

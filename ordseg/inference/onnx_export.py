@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ordseg.callbacks.lookup import pipeline_of
 from ordseg.errors import OrdsegError
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
 from ordseg.module.decode_modes import enforced_order
+from ordseg.pipeline import pipeline_of
 
 _OPSET = 18  # the first whose Resize can antialias
 _EXAMPLE_SHAPES = {2: (300, 420), 3: (70, 90, 110)}

@@ -1,6 +1,5 @@
 """From an image to its labels."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -14,19 +13,17 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from ordseg.callbacks.lookup import pipeline_of
 from ordseg.catalog.normalization import Normalization
 from ordseg.catalog.spec import DataSpec
-from ordseg.data.source import stack_images
 from ordseg.errors import OrdsegError, naming
 from ordseg.files.images import read_sample
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.grid import Grid
 from ordseg.module import OrdinalSegmenter, load_module
 from ordseg.order import ClassOrder
+from ordseg.pipeline import pipeline_of
 from ordseg.sample import Labels, Sample
-
-logger = logging.getLogger(__name__)
+from ordseg.transforms import stack_images
 
 ImageLike = str | Path | Sequence[str | Path] | NDArray[Any] | Tensor | Image.Image | Sample
 
@@ -61,15 +58,9 @@ class Predictor:
         self.flips = flips
         self.lead = self.modules[0]
         for member in self.modules:
-            pipeline = pipeline_of(member)
-            self.spec.check_fits(pipeline.spec)
+            self.spec.check_fits(pipeline_of(member).spec)
             if member.options.head != self.lead.options.head:
                 raise OrdsegError("the members of an ensemble need the same head")
-            if not (pipeline.can_check_inputs or pipeline.spec.loader_normalization):
-                logger.warning(
-                    "Note: the model has no record of the values that it was trained on, so images reach it as they "
-                    "are. If your loader scaled them, declare that with `normalization`, or --scale, --mean and --std."
-                )
 
     @classmethod
     def from_checkpoint(
@@ -143,7 +134,14 @@ class Predictor:
         return self.log_probs([self.prepare(image)])[0].exp().cpu().numpy()
 
     def prepare(self, image: ImageLike) -> Prepared:
-        """Read an image, and convert it for each member. This may run in another thread than the network."""
+        """Read an image, and convert it for each member. This may run in another thread than the network.
+
+        Args:
+            image: As for calling the predictor.
+
+        Returns:
+            The input of :meth:`log_probs`.
+        """
         paths = _paths_in(image)
         sample = read_sample(paths) if paths else _sample_of(image, self.spec.rank)
         values = stack_images([sample])
@@ -155,7 +153,14 @@ class Predictor:
 
     @torch.inference_mode()
     def log_probs(self, images: Sequence[Prepared]) -> Tensor:
-        """``(N, K, *spatial)`` log-probabilities of prepared images of one shape and format."""
+        """Run every member, and average their logits.
+
+        Args:
+            images: Prepared images of one shape and format.
+
+        Returns:
+            ``(N, K, *spatial)`` log-probabilities.
+        """
         total = None
         for member, inputs in zip(self.modules, zip(*(image.inputs for image in images), strict=True), strict=True):
             with _in_evaluation_mode(member):
@@ -166,7 +171,14 @@ class Predictor:
 
     @torch.inference_mode()
     def decode(self, log_probs: Tensor) -> Labels:
-        """``(N, *spatial)`` labels."""
+        """Choose the labels, as the first member does.
+
+        Args:
+            log_probs: ``(N, K, *spatial)``.
+
+        Returns:
+            ``(N, *spatial)`` labels.
+        """
         return self.lead.decode(log_probs, most_probable(log_probs)).byte().cpu().numpy()
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ordseg.callbacks.lookup import data_of, pipeline_of
+from ordseg.callbacks.lookup import data_of
 from ordseg.catalog.spec import DataSpec
 from ordseg.data.batches import Batch
 from ordseg.errors import OrdsegError
 from ordseg.models.gaussian_classifier import Feature, GaussianClassifier, Prior
 from ordseg.module.decode_modes import Decode
 from ordseg.module.segmenter import OrdinalSegmenter
+from ordseg.pipeline import pipeline_of
 
 
 class GaussianSegmenter(OrdinalSegmenter):
@@ -40,8 +41,8 @@ class GaussianSegmenter(OrdinalSegmenter):
     def build_network(self, in_channels: int, out_channels: int) -> nn.Module:
         return GaussianClassifier(in_channels, out_channels, self.feature, self.prior)
 
-    def spec_for(self, data: DataSpec) -> DataSpec:
-        return replace(super().spec_for(data), size=None, crop=None)  # Resizing would blend the pixels' values.
+    def _spec_for(self, data: DataSpec) -> DataSpec:
+        return replace(super()._spec_for(data), size=None, crop=None)  # Resizing would blend the pixels' values.
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
         """Fit the classifier, and give its loss on ``batch``."""
@@ -49,14 +50,17 @@ class GaussianSegmenter(OrdinalSegmenter):
         if data is None:
             raise OrdsegError("the Gaussian classifier needs an ordseg DataModule")
         assert isinstance(pipeline.network, GaussianClassifier)
-        whole = data.whole_images("train", distributed=False)
-        pipeline.network.fit(
-            (pipeline.standardise(self._inputs(each).to(self.device)), each["mask"].to(self.device)) for each in whole
-        )
+
+        def standardised(whole: Batch) -> tuple[Tensor, Tensor]:
+            images = pipeline.convert(whole["image"].to(self.device), whole["pixel_format"])
+            return pipeline.standardise(images), whole["mask"].to(self.device)
+
+        pipeline.network.fit(map(standardised, data.whole_images("train", distributed=False)))
         self.trainer.should_stop = True
         return super().training_step(batch, batch_idx)
 
     def configure_optimizers(self) -> None:
+        self.trainer.accumulate_grad_batches = 1  # The one step must count, or no checkpoint would be saved.
         warnings.filterwarnings("ignore", ".*this fit will run with no optimizer")
 
     def optimizer_step(

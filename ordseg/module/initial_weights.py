@@ -7,10 +7,10 @@ from lightning import LightningModule
 from lightning.pytorch.utilities import rank_zero_info
 from torch import nn
 
-from ordseg.callbacks.lookup import pipeline_of
 from ordseg.checkpoint import read_checkpoint
 from ordseg.errors import OrdsegError
 from ordseg.models.factory import create_network, find_built
+from ordseg.pipeline import pipeline_of
 
 
 def load_initial_weights(module: LightningModule, options: SimpleNamespace) -> None:

@@ -66,6 +66,15 @@ def plain_arguments(hparams: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name[0] != "_" and is_plain(value)}
 
 
+def changed_arguments(stored: Mapping[str, Any], hparams: Mapping[str, Any]) -> list[str]:
+    """A sentence for each argument that differs from the checkpoint's, which Lightning would resume in silence."""
+    return [
+        f"the checkpoint was trained with {name}={stored[name]!r}, and training goes on with {value!r}"
+        for name, value in plain_arguments(hparams).items()
+        if name != "init_from" and repr(stored.get(name, value)) != repr(value)
+    ]
+
+
 def arguments_for(kind: type, checkpoint: dict[str, Any]) -> dict[str, Any]:
     """The stored arguments that ``kind`` takes. None of them can name code for ordseg to load."""
     _check_class(class_path(kind), checkpoint[KEY])

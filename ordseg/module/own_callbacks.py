@@ -7,6 +7,7 @@ from lightning import Callback, LightningModule, Trainer
 
 from ordseg.callbacks.ema import EMA
 from ordseg.callbacks.guards import FiniteLoss
+from ordseg.callbacks.input_conversion import InputConversion
 from ordseg.callbacks.lookup import callbacks_of, set_callbacks
 from ordseg.callbacks.mask_scores import MaskScores
 from ordseg.callbacks.progressive_resizing import ProgressiveResizing
@@ -28,13 +29,14 @@ def attach_own_callbacks(trainer: Trainer, options: SimpleNamespace, before_fit:
 
     This is not done by ``configure_callbacks``, which evicts callbacks of the user's, and which subclasses override.
     """
-    own_kinds = (BeforeFit, FiniteLoss, ProgressiveResizing, ValidateLastStep, EMA)
+    own_kinds = (BeforeFit, InputConversion, FiniteLoss, ProgressiveResizing, ValidateLastStep, EMA)
     callbacks = [each for each in callbacks_of(trainer, Callback) if not isinstance(each, own_kinds)]
     if trainer.state.fn == "fit":
         first = [BeforeFit(before_fit), FiniteLoss()]
         # The EMA comes last, so that the other callbacks see and save the average when a validation ends.
-        last = [ProgressiveResizing(options.start_scale), ValidateLastStep(), *[EMA()] * options.average_weights]
+        ema = [EMA()] if options.average_weights else []
+        last = [ProgressiveResizing(options.start_scale), ValidateLastStep(), *ema]
         callbacks = [*first, *callbacks, *last]
     elif not callbacks_of(trainer, MaskScores):
         callbacks = [MaskScores(), *callbacks]
-    set_callbacks(trainer, callbacks)
+    set_callbacks(trainer, [InputConversion(), *callbacks])

@@ -45,7 +45,7 @@ def config_text(inspection: Inspection, locations: Mapping[str, str]) -> str:
     )
     if upright := upright_augmentation(inspection.plan):
         lines += ["  augment:  # the classes are stacked", *(f"    {k}: {_value(v)}" for k, v in upright.items())]
-    lines += ["model:", f"  dice_weight: {RECIPE.dice_weight:g}  # soft Dice beside cross-entropy", "trainer:"]
+    lines += ["model:", f"  dice_weight: {RECIPE.model['dice_weight']:g}  # soft Dice beside cross-entropy", "trainer:"]
     lines += [
         f'  {limit}: {amount}  # or max_epochs, or max_time: "00:00:05:00"; the schedule fits whichever ends first'
         for limit, amount in RECIPE.budget.items()

@@ -72,6 +72,6 @@ def test_the_gaussian_classifier_fits_without_an_optimizer_on_two_processes(ords
     uneven.write_text(uneven.read_text().partition("model:")[0])
     command = ["train", "--config", uneven, "--model=GaussianSegmenter", "--trainer.accelerator=cpu"]
     finish(start(*command, "--out=two", *TWO))
-    ordseg(*command, "--out=one")
+    ordseg(*command, "--out=one", "--trainer.accumulate_grad_batches=2")
     assert read_json("two/metrics.json") == pytest.approx(read_json("one/metrics.json"), abs=1e-6)
     assert not any(state for state in torch.load("one/best.ckpt")["optimizer_states"])

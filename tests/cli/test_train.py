@@ -8,7 +8,7 @@ from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ordseg.scores.table import SCORES
-from tests.helpers import CLASSES, finish, read_json, start, tiny_config, write_folder, write_yaml
+from tests.helpers import CLASSES, finish, read_json, rings, start, tiny_config, write_folder, write_yaml
 
 
 def load(path):
@@ -234,3 +234,10 @@ def test_a_fast_dev_run_saves_nothing(ordseg, config, command):
 def test_resuming_at_another_size_changes_the_size_to_predict_at(ordseg, trained):
     ordseg("fit", "--ckpt_path", trained / "last.ckpt", "--trainer.max_epochs=26", "--data.size=16", "--out=run")
     assert load("run/last.ckpt")["ordseg"]["data"]["size"] == (16, 16)
+
+
+def test_the_validation_of_a_continued_run_is_that_of_its_own_best_checkpoint(ordseg, trained):
+    smaller = write_folder(Path("smaller"), labels=lambda k: rings(k, (20, 24)))
+    further = ["--ckpt_path", trained / "last.ckpt", "--data.root", smaller, "--trainer.max_epochs=27"]
+    ordseg("fit", *further, "--out=run")
+    assert read_json("run/validation.json")["step"] == torch.load("run/best.ckpt")["global_step"]

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 from ordseg.data.sample_cache import SampleCache
 from ordseg.grid import Grid
 from ordseg.sample import Sample
-from tests.helpers import CLASSES, REPOSITORY, finish, rings, start, tiny_config, write_folder
+from tests.helpers import CLASSES, REPOSITORY, finish, occluded, rings, start, tiny_config, write_folder
 from tests.user_code import LoggedReads
 
 
@@ -87,6 +87,22 @@ def test_what_does_not_fit_is_read_again_and_gives_the_same_batches(folder, temp
         assert torch.equal(one["image"], other["image"])
 
 
+def test_a_second_fit_reads_the_files_again_only_if_they_have_changed():
+    data = ready(write_folder(Path("rings")), size=(40, 56))
+    data.setup("fit")
+    assert max(reads().values()) == 1
+    write_folder(Path("rings"), labels=occluded)
+    data.setup("fit")
+    batch = next(iter(data.train_dataloader()))
+    np.testing.assert_array_equal(batch["mask"][0], occluded(int(batch["name"][0])))
+
+
+def test_a_tight_limit_is_spent_on_training_and_validation_alone(folder):
+    data = ready(folder, crop=16, cache_gb=12 * 40 * 56 * 4 / 2**30)
+    assert data.train_dataloader().dataset.is_cached
+    assert data.val_dataloader().dataset.is_cached
+
+
 def test_the_ranks_share_one_cache_and_leave_nothing(temporary):
     config = tiny_config(write_folder(Path("rings")), size=None, crop=16)
     config.write_text(
@@ -104,7 +120,7 @@ def test_the_cache_of_a_killed_run_is_cleared_away_and_a_live_one_is_not(tempora
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         SampleCache("b")
-        assert (temporary / "ordseg-cache-a").stat().st_mode & 0o077 == 0  # No other user can read it.
+        assert next(temporary.glob("ordseg-cache-*-a")).stat().st_mode & 0o077 == 0  # No other user can read it.
         os.kill(other.pid, signal.SIGKILL)
     SampleCache("c")
-    assert not list(temporary.glob("ordseg-cache-a*"))
+    assert not list(temporary.glob("ordseg-cache-*-a*"))

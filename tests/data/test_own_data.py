@@ -1,5 +1,6 @@
 """DataModules as docs/python.md has users write them: for channels in several files, and for volumes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import nn
 
 from ordseg import ClassOrder, OrdinalSegmenter, Predictor
 from ordseg.callbacks import CSDT, CSNP, O2
-from ordseg.data import Found, Grid, OrdinalDataModule, Pair, Sample, listed
+from ordseg.data import Found, Grid, LabelCodes, OrdinalDataModule, Pair, Sample, listed
 from ordseg.errors import DataError, OrdsegError
 from ordseg.inference.onnx_export import export_onnx
 from tests.helpers import CLASSES, GREYS, QUIET, photo, rings, save
@@ -88,6 +89,18 @@ def test_an_image_may_come_from_several_files():
     assert (labels == rings(3)).mean() > 0.95
 
 
+def test_one_file_of_three_is_not_taken_for_a_grey_picture():
+    class ThreeStains(Stains):
+        def find_pairs(self):
+            return Found([replace(pair, more_channels=pair.more_channels * 2) for pair in super().find_pairs().pairs])
+
+    write_stains()
+    module = SmallSegmenter()
+    fit(module, ThreeStains(), 1)
+    with pytest.raises(OrdsegError, match="it has 1 channels where 3 are needed; give all its files"):
+        Predictor(module)("red/3.png")
+
+
 def test_the_files_of_one_image_must_agree():
     write_stains()
     save(Path("green/1.png"), np.zeros((40, 50), np.uint8))
@@ -120,6 +133,31 @@ def mean_distance(one, other, label):
     there = distance_transform_edt(~second, SPACING)[first]
     back = distance_transform_edt(~first, SPACING)[second]
     return np.concatenate([there, back]).mean()
+
+
+def test_an_own_reader_gives_mask_values_and_is_checked_like_any():
+    write_volumes()
+    data = Volumes()
+    data.codes = LabelCodes.parse([2, 1, 0])
+    data.setup()
+    batch = next(iter(data.whole_images("val")))
+    np.testing.assert_array_equal(batch["mask"][0], 2 - volume(int(batch["name"][0]))[1])
+
+    np.savez("1.npz", image=np.full(SHAPE, np.nan), labels=volume(1)[1])
+    np.savez("2.npz", image=volume(2)[0], labels=volume(2)[1] * 2.0)
+    with pytest.raises(DataError, match=r"(?s)1.npz: 7,280 values are not finite.*2.npz: undeclared label 4"):
+        Volumes().setup()
+
+
+def test_distances_in_two_units_are_never_averaged():
+    class Mixed(Volumes):
+        def read_image(self, pair):
+            sample = super().read_image(pair)
+            return replace(sample, grid=Grid(SHAPE)) if pair.name == "3" else sample
+
+    write_volumes()
+    with pytest.raises(DataError, match=r"3.npz: its spacing is in px, not mm"):
+        Mixed().setup()
 
 
 def test_onnx_takes_volumes_of_any_size():

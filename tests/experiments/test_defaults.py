@@ -28,7 +28,7 @@ def test_the_config_of_inspect_spells_out_the_defaults(ordseg, folder):
 def test_a_change_to_another_default_of_training_has_to_join_the_recipe():
     """Runs record only the ``Recipe``. Were one of these to change, a study could mix runs from before and after."""
     options = vars(OrdinalSegmenter().options)
-    assert {name: value for name, value in options.items() if value and name not in RECIPE._fields} == {
+    assert {name: value for name, value in options.items() if value and name not in RECIPE.model} == {
         "arch": "unet",
         "encoder_name": "tu-resnet18",
         "encoder_weights": "imagenet",

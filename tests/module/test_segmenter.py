@@ -149,3 +149,31 @@ def test_a_loaded_module_trains_its_batch_norm_when_it_is_fitted_further(folder,
     before = int(norm.num_batches_tracked)
     fit(module, folder)
     assert norm.num_batches_tracked == before + 5
+
+
+def test_a_second_fit_keeps_the_weights_whatever_a_subclass_overrides(folder, trained):
+    class OwnForward(OrdinalSegmenter):
+        def forward(self, images):
+            return self.pipeline(images)
+
+    module = OwnForward(**TINY_MODEL, init_from=trained / "best.ckpt")
+    fit(module, folder)
+    after_first = module.network.head.weight.detach().clone()
+    module.hparams.lr = 0  # as Lightning's Tuner sets it
+    fit(module, folder)
+    torch.testing.assert_close(module.network.head.weight, after_first)
+
+
+def test_an_assigned_network_is_the_one_that_is_trained_tested_and_trained_again():
+    batches = DataLoader([{"image": torch.rand(3, 20, 30), "mask": torch.randint(3, (20, 30))}])
+    module = OrdinalSegmenter(ClassOrder.chain(3), **TINY_MODEL)
+    module.network = mine = SmallNetwork()
+    before = mine[0].weight.detach().clone()
+    for _ in range(2):
+        trainer = Trainer(max_epochs=2, accelerator="cpu", **QUIET)
+        trainer.fit(module, batches, batches)
+        trainer.test(module, batches, verbose=False)
+    trainer.save_checkpoint("mine.ckpt")
+    loaded = OrdinalSegmenter.load_from_checkpoint("mine.ckpt", network=SmallNetwork())
+    assert torch.equal(loaded.network[0].weight, mine[0].weight)
+    assert not torch.equal(before, mine[0].weight)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.errors import OrdsegError, check_choice
-from ordseg.experiments.defaults import FORMAT_1_RECIPE, recipe_in
+from ordseg.experiments.defaults import FORMAT_1_RECIPE, EarlierDefault, earlier_defaults, recipe_in
 from ordseg.files.configs import read_yaml
 from ordseg.report.page import METRICS
 
@@ -45,7 +45,10 @@ class Job:
         run = out / "runs" / _folder_name(str(self), self.configs)
         if not run.exists():
             # Pinning a default of format 1 changes nothing for a run that was made under it.
-            unpinned = out / "runs" / _folder_name(str(self), _without_format_1_pin(self.configs))
+            configs = self.configs
+            for default in earlier_defaults(FORMAT_1_RECIPE):
+                configs = _without_pin(configs, default)
+            unpinned = out / "runs" / _folder_name(str(self), configs)
             run = unpinned if recipe_in(unpinned) == FORMAT_1_RECIPE else run
         return run if test_set is None else run / _folder_name(test_set, self.test_sets[test_set])
 
@@ -155,18 +158,18 @@ def _without_regularizers(config: Config) -> Config:
     return config | {"trainer": trainer} if trainer else config
 
 
-def _without_format_1_pin(configs: list[Config]) -> list[Config]:
-    """The configs without a ``dice_weight`` that only repeats format 1's default."""
+def _without_pin(configs: list[Config], default: EarlierDefault) -> list[Config]:
+    """The configs without the keys that only repeat an earlier default."""
     kept = []
     for position, config in enumerate(configs):
-        model = config.get("model")
-        if not (isinstance(model, dict) and "dice_weight" in model):
+        section = config.get(default.section)
+        if not (isinstance(section, dict) and default.option in section):
             kept.append(config)
-        elif model["dice_weight"] != FORMAT_1_RECIPE.dice_weight:
+        elif section[default.option] != default.then:
             return kept + configs[position:]  # From here on, that value would undo this one.
-        elif rest := {name: value for name, value in model.items() if name != "dice_weight"}:
-            kept.append(config | {"model": rest})
-        elif others := {name: value for name, value in config.items() if name != "model"}:
+        elif rest := {name: value for name, value in section.items() if name != default.option}:
+            kept.append(config | {default.section: rest})
+        elif others := {name: value for name, value in config.items() if name != default.section}:
             kept.append(others)
     return kept
 
