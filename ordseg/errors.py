@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
+MOST_LISTED = 5
+
 
 class OrdsegError(ValueError):
     """A wrong argument or file. The message names the cause and the remedy."""
@@ -39,3 +41,10 @@ def naming(source: object, unless_named: Iterable[object] = ()) -> Iterator[None
         if any(str(other) in str(error) for other in unless_named):
             raise
         raise OrdsegError(f"{source}: {error}") from None
+
+
+def short_list(items: Iterable[str]) -> str:
+    """The first few items, and how many more there are."""
+    listed = list(items)
+    more = len(listed) - MOST_LISTED
+    return ", ".join(listed[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -4,23 +4,29 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
+from ordseg.order import ClassOrder
+from ordseg.rules.real_contacts import rules_of_real_contacts
 from ordseg.scores.table import best_mode
 
 Checkpoint = dict[str, Any]
 
 
 def _from_format_1(checkpoint: Checkpoint) -> None:
-    """Format 2 has the network inside a pipeline, names the EMA so, and describes images of any rank."""
+    """Format 2 has the network inside a pipeline, names the EMA so, describes images of any rank, and has rules."""
     _move_network_into_pipeline(checkpoint)
     callbacks = checkpoint.get("callbacks", {})
     if "AverageWeights" in callbacks:
         callbacks["EMA"] = callbacks.pop("AverageWeights")
 
     entry = checkpoint["ordseg"]
-    entry["data"] |= {"rank": 2, "loader_normalization": None}
-    entry |= {"input_range": None, "reduced_size": None}  # Its `size` is the one that training had reached.
+    data, rules = entry["data"], None
+    if (borders := data.pop("borders")) is not None:  # Its one rule was to forbid the contacts that are not real.
+        rules = rules_of_real_contacts(ClassOrder.from_edges(**data["order"]), np.array(borders)).to_dict()
+    data |= {"rank": 2, "loader_normalization": None, "rules": rules}
+    entry |= {"input_range": None, "verdicts": [], "reduced_size": None}  # Its `size` is what training had reached.
 
     # Format 1 took the direction of a user's own score from the words in its name.
     config = entry.get("config", {})

@@ -84,8 +84,8 @@ class ClassOrder:
             The order.
         """
         names = _names(classes)
-        links = _positions(edges, names, "edges")
-        hidden = {_position(name, names, "abstract") for name in abstract}
+        links = positions_of(edges, names, "edges")
+        hidden = {position_of(name, names, "abstract") for name in abstract}
         if repeated := _repeated(links):
             raise OrdsegError(f"edges lists {' > '.join(names[k] for k in repeated[0])} twice; remove one")
         children = [[inner for outer, inner in links if outer == k] for k in range(len(names))]
@@ -110,12 +110,12 @@ class ClassOrder:
 
         kept = {(label[outer], n) for outer, inner in links if outer in label for n in contract(inner)}
         order = cls(tuple(names[k] for k in label), tuple(sorted(kept)))
-        permitted = _positions(allow, names, "allow")
+        permitted = positions_of(allow, names, "allow")
         return order.allowing((m, n) for a, b in permitted for m in members(a) for n in members(b))
 
     def allowing(self, pairs: ClassPairs) -> Self:
         """This order with further pairs that may touch."""
-        added = {(min(pair), max(pair)) for pair in _positions(pairs, self.names, "allow")}
+        added = {(min(pair), max(pair)) for pair in positions_of(pairs, self.names, "allow")}
         return replace(self, allowed=tuple(sorted({*self.allowed, *added})))
 
     def __len__(self) -> int:
@@ -139,12 +139,12 @@ class ClassOrder:
     @cached_property
     def steps(self) -> NDArray[np.int64]:
         """``[m, n]``: the length of the shortest path from m inwards to n, or 0 where there is none."""
-        return _shortest_paths(len(self), self.edges)
+        return shortest_paths(len(self), self.edges)
 
     @cached_property
     def distance(self) -> NDArray[np.int64]:
         """``[m, n]``: steps between two classes along edges in either direction; 1 if nothing joins them."""
-        joined = _shortest_paths(len(self), [*self.edges, *((n, m) for m, n in self.edges)])
+        joined = shortest_paths(len(self), [*self.edges, *((n, m) for m, n in self.edges)])
         return np.maximum(joined, 1 - np.eye(len(self), dtype=np.int64))
 
     @cached_property
@@ -206,7 +206,8 @@ def _repeated(items: Iterable[Any]) -> list[Any]:
     return [item for item, count in Counter(items).items() if count > 1]
 
 
-def _position(name: str | int, names: Sequence[str], argument: str) -> int:
+def position_of(name: str | int, names: Sequence[str], argument: str) -> int:
+    """The label of a class that the option ``argument`` gives by name or by position."""
     if isinstance(name, str) and name in names:
         return names.index(name)
     if isinstance(name, int | np.integer) and 0 <= name < len(names):
@@ -214,16 +215,18 @@ def _position(name: str | int, names: Sequence[str], argument: str) -> int:
     raise OrdsegError(f"{argument} names the unknown class {name!r}; the classes are {', '.join(names)}")
 
 
-def _positions(pairs: ClassPairs, names: Sequence[str], argument: str) -> list[LabelPair]:
+def positions_of(pairs: ClassPairs, names: Sequence[str], argument: str) -> list[LabelPair]:
+    """:func:`position_of` for pairs of classes."""
     positions = []
     for pair in pairs:
         if isinstance(pair, str) or len(pair) != 2:
             raise OrdsegError(f"{argument} holds {pair!r}; each entry must be a pair of classes")
-        positions.append((_position(pair[0], names, argument), _position(pair[1], names, argument)))
+        positions.append((position_of(pair[0], names, argument), position_of(pair[1], names, argument)))
     return positions
 
 
-def _shortest_paths(count: int, edges: Iterable[LabelPair]) -> NDArray[np.int64]:
+def shortest_paths(count: int, edges: Iterable[LabelPair]) -> NDArray[np.int64]:
+    """``[m, n]``: the length of the shortest path along directed edges, or 0 where there is none."""
     length = np.where(np.eye(count), 0, np.inf)
     for edge in edges:
         length[edge] = 1

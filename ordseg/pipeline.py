@@ -1,5 +1,7 @@
 """From an image's values to class probabilities. Training, testing, ``Predictor`` and ONNX all go through here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from ordseg.files.pixel_format import PixelFormat
 from ordseg.functional.heads import Head
 from ordseg.grid import Shape
 from ordseg.models.padding import run_padded
+from ordseg.rules.verdicts import Verdict
 from ordseg.transforms import average_over_flips, convert_pixels, resize, sliding_window
 from ordseg.transforms.input_range import check_range
 from ordseg.transforms.intensity import pixel_format_of
@@ -35,6 +38,7 @@ class Pipeline(nn.Module):
         input_range: The lowest and the highest input that training has seen, if that is known.
         reduced_size: The size that progressive resizing has reached, while that is below the spec's. A network
             knows only the scale that it has seen, so this holds for prediction too.
+        verdicts: What the validation set has shown about each of the spec's rules, once a fit is over.
 
     Example:
         >>> from ordseg import ClassOrder
@@ -53,6 +57,7 @@ class Pipeline(nn.Module):
         self.is_fitted = False
         self.input_range: Tensor | None = None
         self.reduced_size: Shape | None = None
+        self.verdicts: tuple[Verdict, ...] = ()
         self.register_buffer("mean", self._per_channel(spec.mean), persistent=False)
         self.register_buffer("std", self._per_channel(spec.std), persistent=False)
 
@@ -142,13 +147,15 @@ class Pipeline(nn.Module):
     def describe(self) -> dict[str, Any]:
         """All but the weights as plain values, for a checkpoint."""
         seen = None if self.input_range is None else self.input_range.tolist()
-        return {"data": self.spec.to_dict(), "input_range": seen, "reduced_size": self.reduced_size}
+        reached = {"input_range": seen, "reduced_size": self.reduced_size, "verdicts": list(map(tuple, self.verdicts))}
+        return {"data": self.spec.to_dict()} | reached
 
     def restore(self, description: dict[str, Any]) -> None:
         """Take what training had reached when :meth:`describe` was called."""
         self.is_fitted = True
         self.input_range = torch.tensor(description["input_range"]) if description["input_range"] else None
         self.reduced_size = description["reduced_size"]
+        self.verdicts = tuple(Verdict(*values) for values in description["verdicts"])
 
     @property
     def knows_its_inputs(self) -> bool:
@@ -180,3 +187,16 @@ def pipeline_of(module: nn.Module) -> Pipeline:
     if not isinstance(pipeline, Pipeline):
         raise OrdsegError("the module is untrained and knows no classes; fit it, load a checkpoint, or pass `order`")
     return pipeline
+
+
+@contextmanager
+def in_evaluation_mode(module: nn.Module) -> Iterator[None]:
+    """A module that has just been trained may be trained further, so it gets its modes back."""
+    training = [part for part in module.modules() if part.training]
+    if training:
+        module.eval()
+    try:
+        yield
+    finally:
+        for part in training:
+            part.training = True

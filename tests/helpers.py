@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 from PIL import Image
+from scipy.ndimage import gaussian_filter
+from scipy.special import log_softmax
 
 REPOSITORY = Path(__file__).parents[1]
 CLASSES = {"background": 0, "ring": 128, "core": 255}
@@ -83,3 +85,27 @@ def finish(process):
         process.kill()
     assert process.returncode == 0, output
     return output
+
+
+def layers(seed, shape=(90, 140), fluid=False):
+    """Four wavy layers with 0 above and below. In every third mask, the second thins to nothing in a pit."""
+    random, x = np.random.default_rng(seed), np.linspace(0, 1, shape[1])
+    pit = np.clip(np.abs(x - random.uniform(0.3, 0.7)) * 8 - (0.5 if seed % 3 == 0 else -0.5), 0, 1)
+    thickness = [depth * (1 + 0.2 * np.sin(6 * x + random.uniform(0, 6))) for depth in (5, 10, 14, 6)]
+    thickness[1] *= pit
+    top = random.uniform(15, 30) + 6 * np.sin(4 * x + random.uniform(0, 6))
+    surfaces = top + np.cumsum([0 * x, *thickness], axis=0)
+    labels = ((np.arange(shape[0])[:, None, None] >= surfaces).sum(axis=1) % 5).astype(np.uint8)
+    if fluid and seed % 2:
+        rows, columns = np.indices(shape)
+        column = random.integers(20, shape[1] - 20)
+        labels[np.hypot((rows - surfaces[2, column] - seed % 7) / 5, (columns - column) / 12) < 1] = 5
+    return labels
+
+
+def softened(labels, num_classes, seed=0, blur=1.0, noise=0.0):
+    """The log-probabilities of a good network: the true mask, blurred, with smooth noise on the logits."""
+    random, along_image = np.random.default_rng(seed), range(1, labels.ndim + 1)
+    probs = gaussian_filter(np.moveaxis(np.eye(num_classes)[labels], -1, 0), blur, axes=along_image)
+    wobble = gaussian_filter(random.normal(size=probs.shape), 1.5, axes=along_image)
+    return log_softmax(np.log(probs + 1e-3) + noise * wobble / wobble.std(), axis=0).astype(np.float32)

@@ -9,12 +9,13 @@ import pytest
 import ordseg
 import ordseg.callbacks
 import ordseg.data
+import ordseg.decoding
 import ordseg.functional
 import ordseg.inference
 import ordseg.metrics
 from tests.helpers import REPOSITORY
 
-PACKAGES = (ordseg, ordseg.callbacks, ordseg.data, ordseg.functional, ordseg.inference, ordseg.metrics)
+PACKAGES = (ordseg, ordseg.callbacks, ordseg.data, ordseg.decoding, ordseg.functional, ordseg.inference, ordseg.metrics)
 PUBLIC = {name: getattr(package, name) for package in PACKAGES for name in package.__all__}
 SOURCES = sorted(REPOSITORY.glob("ordseg/**/*.py"))
 

@@ -12,7 +12,7 @@ import torch
 from lightning import Trainer
 from torch.utils.data import DataLoader
 
-from tests.helpers import GREYS, QUIET, REPOSITORY, photo, rings, save, write_folder
+from tests.helpers import GREYS, QUIET, REPOSITORY, photo, rings, save, softened, write_folder
 
 IMAGE = photo(rings(77), 77)
 
@@ -55,4 +55,9 @@ def test_the_prediction_page(ordseg, trained):
     shutil.copytree(trained, "runs/cells")
     ordseg("export", "--ckpt_path=runs/cells/best.ckpt", "--out=cells.onnx")
     names = run_page("prediction.md", images=np.float32(IMAGE.transpose(2, 0, 1)[None]))
-    assert (names["labels"][0].numpy() == rings(77)).mean() > 0.95
+    assert (names["labels"] == rings(77)).mean() > 0.95
+
+
+def test_the_page_on_valid_masks():
+    names = run_page("rules.md", probabilities=np.exp(softened(rings(), 3, noise=3)))
+    assert 0 < names["decoded"].changed_share < 0.2

@@ -9,11 +9,15 @@ import torch
 from lightning import Callback, Trainer
 from PIL import Image
 
-from ordseg import OrdinalSegmenter, Predictor
+from ordseg import ClassOrder, OrdinalSegmenter, Predictor
 from ordseg.callbacks import CSNP
+from ordseg.checkpoint import migrate
 from ordseg.data import FolderDataModule
+from ordseg.decoding import Rules, decode
 from ordseg.experiments.run import Run
-from tests.helpers import CLASSES, QUIET, REPOSITORY, photo, read_json, rings, write_folder
+from ordseg.scores.contacts import border_lengths, count_contacts
+from tests.helpers import CLASSES, QUIET, REPOSITORY, layers, photo, read_json, rings, softened, write_folder
+from tests.literal_rules import dice, has_forbidden_contact
 from tests.user_code import SmallNetwork
 
 IMAGE = photo(rings(77), 77)
@@ -75,6 +79,7 @@ def test_an_interrupted_run_ends_under_the_recipe_that_it_began_with(ordseg, com
     assert history[: len(before)] == before
     assert history[-1]["step"] == 300
     assert "train/soft_dice" not in history[-1]
+    assert not torch.load("interrupted/best.ckpt")["ordseg"].get("verdicts")
     assert read_json("interrupted/metrics.json")["dice"] > 0.6  # as with 24f46bb; the network is tiny
 
 
@@ -92,3 +97,18 @@ def test_a_run_that_watched_an_own_score_keeps_its_direction(monitor, mode):
     checkpoint["ordseg"]["config"]["monitor"] = monitor
     torch.save(checkpoint, "own-score.ckpt")
     assert Run("fit", ["--ckpt_path=own-score.ckpt"]).config.monitor_mode == mode
+
+
+def test_a_released_model_of_layers_between_one_background_is_repaired_locally():
+    """Format 1 knew only the order, which such layers close into a ring. Its decoder flooded the image."""
+    checkpoint, truths = torch.load("crops.ckpt"), [layers(seed) for seed in range(12)]
+    contacts = sum(count_contacts(truth, 5) for truth in truths)
+    checkpoint["ordseg"]["data"] |= {
+        "order": ClassOrder.chain(5).to_dict(),
+        "borders": border_lengths(contacts).tolist(),
+    }
+    rules = Rules.from_dict(migrate(checkpoint)["ordseg"]["data"]["rules"])
+    scores = [softened(truth, 5, seed, blur=1.5, noise=1.5) for seed, truth in enumerate(truths)]
+    masks = [decode(each, rules).labels for each in scores]
+    assert not any(has_forbidden_contact(mask, rules) for mask in masks)
+    assert dice(truths, masks) > dice(truths, [each.argmax(axis=0) for each in scores]) - 0.003

@@ -9,6 +9,7 @@ data:
     tree: wroadagents_nodrivable_noabstract
     size: 256
     batch_size: 16
+    learn_rules: false
     augment: {rotation: 10, horizontal_flip: true, vertical_flip: false}
 model:
   arch: paper-unet

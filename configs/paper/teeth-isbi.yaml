@@ -9,6 +9,7 @@ data:
     batch_size: 16
     augment: {rotation: 180, horizontal_flip: true, vertical_flip: false}
     split: {method: paper, folds: 5, fold: 0}
+    learn_rules: false
 model:
   arch: paper-unet
   decode: argmax

@@ -5,11 +5,10 @@ from typing import Any
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import StochasticWeightAveraging, WeightAveraging
-from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from ordseg.callbacks.lookup import callbacks_of
+from ordseg.callbacks.lookup import callbacks_of, holds_all_weights
 from ordseg.callbacks.schedule import schedule_of
 
 Weights = dict[str, Tensor]
@@ -34,8 +33,7 @@ class EMA(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         averaged = any(callbacks_of(trainer, kind) for kind in (WeightAveraging, StochasticWeightAveraging))
-        unsharded = type(trainer.strategy) in (SingleDeviceStrategy, DDPStrategy)
-        if schedule_of(trainer) and unsharded and not averaged:
+        if schedule_of(trainer) and holds_all_weights(trainer) and not averaged:
             state = pl_module.state_dict().items()
             self._in_module = {name: each for name, each in state if torch.is_tensor(each) and each.is_floating_point()}
             self.average = {name: _precise(each).clone() for name, each in self._in_module.items()}

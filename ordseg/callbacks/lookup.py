@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
 from ordseg.data.base import OrdinalDataModule
 
@@ -32,6 +33,11 @@ def data_of(trainer: Trainer | None) -> OrdinalDataModule | None:
     """A Trainer's DataModule, if it is one of ordseg's."""
     data = _without_type_checks(trainer).datamodule if trainer else None
     return data if isinstance(data, OrdinalDataModule) else None
+
+
+def holds_all_weights(trainer: Trainer) -> bool:
+    """Whether each process has the whole network, and no shard of it."""
+    return type(trainer.strategy) in (SingleDeviceStrategy, DDPStrategy)
 
 
 def logging_interval(trainer: Trainer) -> int:

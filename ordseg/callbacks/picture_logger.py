@@ -12,7 +12,7 @@ from ordseg.report.pictures import panels
 
 
 class PictureLogger(Callback):
-    """Logs image, truth, prediction and forbidden contacts side by side.
+    """Logs image, truth, argmax and forbidden contacts side by side.
 
     Args:
         count: How many images of the first validation batch to show.
@@ -36,11 +36,17 @@ class PictureLogger(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         due = trainer.should_stop or time.monotonic() - self._shown >= self.min_seconds
-        if batch_idx or not due or trainer.sanity_checking or not trainer.is_global_zero or not outputs:
+        if (
+            batch_idx
+            or not due
+            or trainer.sanity_checking
+            or not trainer.is_global_zero
+            or "argmax" not in (outputs or {})
+        ):
             return
         self._shown = time.monotonic()
         boards = [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
-        tensors = batch["image"], batch["mask"].byte(), outputs["labels"]
+        tensors = batch["image"], batch["mask"].byte(), outputs["argmax"]
         arrays = (tensor[: self.count if boards else 0].cpu().numpy() for tensor in tensors)
         for number, (image, truth, labels) in enumerate(zip(*arrays, strict=True)):
             drawn = panels(image, truth, labels, pl_module.order)  # type: ignore[arg-type]

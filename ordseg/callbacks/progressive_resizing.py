@@ -37,6 +37,9 @@ class ProgressiveResizing(Callback):
         if not (schedule and full and "pixel_format" in batch):  # The user's own batches stay as they are.
             return
         size = self.size_at(schedule.progress, full)
+        if pipeline.spec.crop and pipeline.spec.rules and (stack := pipeline.spec.rules.stack):
+            across = stack.axis % len(full)  # A stack is never cropped across its layers.
+            size = (*size[:across], full[across], *size[across + 1 :])
         self.at_full_size = size == full
         if not pipeline.spec.crop:
             pipeline.reduced_size = None if self.at_full_size else size

@@ -1,19 +1,24 @@
 """The names and mask values of a folder's classes, found or as the user gave them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from ordseg.catalog.geometry import evenly_spaced
 from ordseg.catalog.mask_values import LARGEST_INDEX, USUAL_IGNORE, Tally, find_classes, name_of
+from ordseg.catalog.scan import SMALL_SAMPLE
 from ordseg.errors import OrdsegError
-from ordseg.files.codes import LabelCodes, binary_layer
-from ordseg.files.labels import read_masks
+from ordseg.files.codes import LabelCodes, MaskLabels, binary_layer
+from ordseg.files.labels import labels_of, read_masks
 from ordseg.files.masks import COLOUR, Mask, distances, format_code, parse_code
 from ordseg.files.pairing import Pair, fold_case
 from ordseg.files.parallel import FAR_AHEAD, map_in_threads
+from ordseg.order import ClassOrder
 
+_MANY = 200
 _KEPT_BYTES = 2**29  # Masks beyond this are read again when they are needed.
 
 
@@ -43,6 +48,19 @@ class MaskFiles:
     def of(self, pair: Pair) -> dict[str, Mask]:
         """The masks of a pair."""
         return self._kept.get(pair.name) or read_masks(pair.masks)
+
+    def labels_of(self, order: ClassOrder, codes: LabelCodes, pair: Pair) -> MaskLabels:
+        """The labels of a pair."""
+        return labels_of(self.of(pair), order, codes)
+
+    @property
+    def are_many_and_small(self) -> bool:
+        """Whether to count them is quicker in processes than in threads."""
+        some = (mask for k in evenly_spaced(len(self.pairs)) for mask in self.of(self.pairs[k]).values())
+        return len(self.pairs) >= _MANY and all(math.prod(mask.shape) < SMALL_SAMPLE for mask in some)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_kept": {}}  # Another process is quicker reading its share of the masks again.
 
 
 def classes_of_layers(masks: MaskFiles, order: Sequence[str] | None) -> tuple[list[str], LabelCodes]:

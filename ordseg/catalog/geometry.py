@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordseg.errors import OrdsegError
 from ordseg.grid import Shape
 from ordseg.order import ClassOrder
+from ordseg.rules.rule_set import Rules
 from ordseg.sample import Labels, resize_labels
 from ordseg.scores import class_dice, contact_surface, count_confusion, count_contacts
 
@@ -16,6 +18,7 @@ Size = int | tuple[int, ...]
 """A shape, or one side for all the axes."""
 
 _CANDIDATE_SIDES = {2: (128, 256, 384), 3: (64, 96)}  # by rank; the sides of squares or cubes with as many pixels
+_NARROWINGS = 4, 2, 1
 _SIDE_STEP = 16
 _MIN_ROUND_TRIP_DICE = 0.93
 _MAX_ADDED_CONTACT_SURFACE = 0.005
@@ -45,23 +48,41 @@ def shape_of(argument: str, size: Size | None, rank: int) -> Shape | None:
     return shape
 
 
-def choose_geometry(masks: Sequence[Labels], order: ClassOrder) -> Geometry:
-    """The smallest size that thin layers survive; crops at full resolution if there is none."""
+def choose_geometry(masks: Sequence[Labels], rules: Rules) -> Geometry:
+    """The smallest size that thin layers survive; crops at full resolution if there is none.
+
+    A stack is shrunk along its layers first, and is never cropped across them: a network that sees only part of a
+    column cannot tell the top from the bottom.
+    """
     typical = np.median([mask.shape for mask in masks], axis=0)
     rank = len(typical)
-    typical_side = math.prod(typical) ** (1 / rank)
-    sides = _CANDIDATE_SIDES[rank]
+    typical_side, sides, order = math.prod(typical) ** (1 / rank), _CANDIDATE_SIDES[rank], rules.as_order(rank)
     for side in sides:
-        shrunk = typical * min(1, side / typical_side)
-        steps = np.ceil(shrunk / _SIDE_STEP - 0.25).clip(min=1)  # rounding mostly up, since shrinking loses detail
-        size = tuple(int(count) * _SIDE_STEP for count in steps)
-        if _layers_survive(masks, size, order):
-            return Geometry(size, None)
+        for narrowing in _NARROWINGS if rules.stack else (1,):
+            size = _shrunk(typical, side, rules.stack.axis if rules.stack else 0, narrowing)
+            if _layers_survive(masks, size, order):
+                return Geometry(size, None)
         if typical_side <= side:
             break
     if len({mask.shape for mask in masks}) == 1 and typical_side <= sides[-1]:
         return Geometry(masks[0].shape, None)
-    return Geometry(None, (sides[0],) * rank)
+    if rules.stack is None:
+        return Geometry(None, (sides[0],) * rank)
+    size = tuple(round(side) for side in typical)  # One height for all, so that no image is taller than the window.
+    crop = [min(side, sides[0]) for side in size]
+    crop[rules.stack.axis] = size[rules.stack.axis]
+    return Geometry(size, tuple(crop))
+
+
+def _shrunk(shape: NDArray[np.float64], side: int, axis: int, narrowing: float) -> Shape:
+    """A shape with the pixels of a square or cube of ``side``, whose ``axis`` is shrunk ``narrowing`` times less."""
+    rank = len(shape)
+    share = min(1, side**rank / math.prod(shape))
+    own_scale = min(1, (share * narrowing ** (rank - 1)) ** (1 / rank))
+    scales = np.full(rank, (share / own_scale) ** (1 / (rank - 1)))
+    scales[axis] = own_scale
+    steps = np.ceil(shape * scales / _SIDE_STEP - 0.25).clip(min=1)  # rounding mostly up, since shrinking loses detail
+    return tuple(int(count) * _SIDE_STEP for count in steps)
 
 
 def evenly_spaced(count: int, most: int = 16) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,21 @@ import numpy as np
 from ordseg.catalog.discovery import MaskFiles, classes_of_layers, classes_of_values
 from ordseg.catalog.layout import check_drawn_on_black
 from ordseg.catalog.notes import notes_on
-from ordseg.catalog.plan import Plan, Splits, make_plan
+from ordseg.catalog.plan import Plan, Splits, make_plan, mask_evidence
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.scan import Scan, scan_files
 from ordseg.catalog.splits import SplitRule
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.codes import LabelCodes
 from ordseg.files.images import read_sample
-from ordseg.files.labels import labels_of
 from ordseg.files.masks import COLOUR, parse_code
-from ordseg.files.pairing import Found
+from ordseg.files.pairing import Found, Pair
 from ordseg.order import ClassOrder
+from ordseg.rules.declared import DeclaredRules
+from ordseg.rules.learning import order_of_stack, stack_in
 from ordseg.rules.ordering import Proposal, propose_order
+from ordseg.rules.rule_set import Rules
+from ordseg.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,16 @@ class Inspection:
     @property
     def allow(self) -> list[tuple[str, str]]:
         """The contacts that the order forbids and the training masks really have."""
-        observed = self.plan.spec.observed_order or self.order
-        return observed.named(observed.allowed)
+        along_axes = self.rules.contacts[-self.scan.rank :]
+        return self.order.named(
+            pair for pair in self.order.forbidden_pairs if any(pair not in each for each in along_axes)
+        )
+
+    @property
+    def rules(self) -> Rules:
+        """The rules that were learnt."""
+        assert self.plan.spec.rules is not None
+        return self.plan.spec.rules
 
 
 def inspect_folder(
@@ -62,13 +74,17 @@ def inspect_folder(
     masks = MaskFiles(found.pairs)
     names, codes = _find_classes(masks, found, order, ignore, notes)
     as_found = ClassOrder.chain(names)
-    scan = scan_files(found, _reader(masks, as_found, codes))
+    reader = _reader(masks, as_found, codes)
+    scan = scan_files(found, reader, in_processes=masks.are_many_and_small)
     splits = Splits.of(scan, SplitRule())
-    proposal = Proposal(list(as_found.edges), "as given", True) if order else _propose(splits, codes)
+    proposal = Proposal(list(as_found.edges), "as given", True) if order else _propose(splits, reader, as_found)
 
     # A config lists the classes outermost first. The background of per-class files has no file, and stays first.
     unsorted = ClassOrder.from_edges(names, proposal.edges)
-    old_labels = sorted(range(len(names)), key=lambda k: (not (masks.per_class and k == 0), unsorted.depth[k]))
+    linked = {label for edge in proposal.edges for label in edge}
+    old_labels = sorted(
+        range(len(names)), key=lambda k: (not (masks.per_class and k == 0), k not in linked, unsorted.depth[k])
+    )
     proposed = ClassOrder.from_edges([names[k] for k in old_labels], unsorted.named(unsorted.edges))
     if not masks.per_class:
         codes = replace(codes, classes=tuple(codes.classes[k] for k in old_labels))
@@ -78,13 +94,14 @@ def inspect_folder(
         scan = scan_files(found, reader) if masks.per_class else scan.relabelled(old_labels)
         splits = Splits.of(scan, SplitRule())
 
+    plan = make_plan(scan, splits, reader, DeclaredRules(proposed))
     notes += splits.leaks + notes_on(scan, proposed)
     notes += [
         f"the {split} split is empty, so training will refuse; add images or groups"
         for split, records in splits.records.items()
         if not records
     ]
-    return Inspection(root, scan, splits, proposal, make_plan(scan, splits, reader, proposed, codes), notes)
+    return Inspection(root, scan, splits, proposal, plan, notes)
 
 
 def _find_classes(
@@ -101,15 +118,19 @@ def _find_classes(
 
 
 def _reader(masks: MaskFiles, order: ClassOrder, codes: LabelCodes) -> SampleReader:
-    return SampleReader(
-        lambda pair: read_sample(pair.image_files), lambda pair: labels_of(masks.of(pair), order, codes), codes
-    )
+    return SampleReader(_read_image, partial(masks.labels_of, order, codes), codes)
 
 
-def _propose(splits: Splits, codes: LabelCodes) -> Proposal:
-    counts = [record.counts for record in splits.to_learn_from]
+def _read_image(pair: Pair) -> Sample:
+    return read_sample(pair.image_files)
+
+
+def _propose(splits: Splits, reader: SampleReader, as_found: ClassOrder) -> Proposal:
+    masks = mask_evidence(splits.to_learn_from, reader)
+    if stack := stack_in(masks):
+        return Proposal(list(order_of_stack(stack, as_found.names).edges), "as the layers are stacked", True)
     return propose_order(
-        np.sum([each.interior_contacts for each in counts], axis=0),
-        np.sum([each.edge_pixels for each in counts], axis=0),
-        by_value=all(group[0] < COLOUR for group in codes.classes),
+        masks.contacts,
+        np.sum([record.counts.edge_pixels for record in splits.to_learn_from], axis=0),
+        by_value=all(group[0] < COLOUR for group in reader.codes.classes),
     )

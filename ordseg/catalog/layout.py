@@ -19,7 +19,7 @@ from ordseg.files.pairing import (
     NamedFile,
     Pair,
     fold_case,
-    list_images,
+    list_files,
     listed,
     match,
     without_word,
@@ -59,7 +59,7 @@ def find_pairs(root: Path, images: str | None = None, masks: str | None = None) 
 
 def unlabelled_pairs(folder: Path) -> list[Pair]:
     """The images below ``folder``, as pairs without masks."""
-    if not (paths := list_images(folder)):
+    if not (paths := list_files(folder)):
         raise OrdsegError(f"{folder} holds no images")
     return [Pair(str(path), path, {}) for path in paths]
 

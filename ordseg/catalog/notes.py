@@ -1,13 +1,11 @@
 """What is odd about a data set without stopping a run. ``inspect`` and training say the same."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from ordseg.catalog.records import STRIPE_SHARE
 from ordseg.catalog.scan import Scan
+from ordseg.errors import short_list
 from ordseg.order import ClassOrder
-
-MOST_LISTED = 5
 
 
 def notes_on(scan: Scan, order: ClassOrder) -> list[str]:
@@ -29,10 +27,3 @@ def notes_on(scan: Scan, order: ClassOrder) -> list[str]:
             f"{short_list(striped)}"
         )
     return notes
-
-
-def short_list(items: Iterable[str]) -> str:
-    """The first few items, and how many more there are."""
-    listed = list(items)
-    more = len(listed) - MOST_LISTED
-    return ", ".join(listed[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -15,12 +16,14 @@ from ordseg.catalog.scan import Scan
 from ordseg.catalog.spec import DataSpec
 from ordseg.catalog.splits import SPLITS, SplitRule, assign_splits, leaks
 from ordseg.errors import DataError
-from ordseg.files.codes import LabelCodes
 from ordseg.files.pixel_format import PixelFormat
-from ordseg.order import ClassOrder
-from ordseg.rules.real_contacts import allow_real_contacts
-from ordseg.rules.stacking import stacked_axes
-from ordseg.scores.contacts import border_lengths
+from ordseg.rules.declared import DeclaredRules
+from ordseg.rules.learning import MaskEvidence, learn_rules
+from ordseg.rules.real_contacts import without_thin_gaps
+from ordseg.rules.stacked_axes import stacked_axes
+
+_SAMPLE_MASKS = 16, 64  # the fewest and the most that rules are learnt from
+_SAMPLE_PIXELS = 2**24
 
 
 @dataclass(frozen=True)
@@ -69,51 +72,55 @@ class Plan:
         pixels: The format that batches are served in.
         augmentation: The random changes, with none left open.
         stacked: For each axis, whether the classes are stacked along it.
+        evidence: By the name of each rule that was learnt, what the masks showed.
     """
 
     spec: DataSpec
     pixels: PixelFormat
     augmentation: Augmentation
     stacked: tuple[bool, ...]
+    evidence: dict[str, str]
 
 
 def make_plan(
     scan: Scan,
     splits: Splits,
     reader: SampleReader,
-    order: ClassOrder,
-    codes: LabelCodes,
+    declared: DeclaredRules,
     size: Size | None = None,
     crop: Size | None = None,
     augmentation: Augmentation = Augmentation(),
+    learns_rules: bool = True,
 ) -> Plan:
     """Make the choices that the user has left open, from the training images alone.
 
     Args:
         scan: The data set.
         splits: Its division.
-        reader: Reads a few masks again, if neither ``size`` nor ``crop`` is given.
-        order: The classes.
-        codes: Their mask values.
+        reader: Reads some masks again, to learn the rules and to choose the size.
+        declared: The classes, and the rules that the user has stated.
         size: The size to resize to, if the user has chosen one.
         crop: Likewise for the window to train on.
         augmentation: The user's choices of random changes.
+        learns_rules: Whether to add rules to those that are stated.
     """
     train = splits.to_learn_from
-    contacts = np.sum([record.counts.interior_contacts for record in train], axis=0)
-    borders, stacked = border_lengths(contacts), stacked_axes(contacts)
+    masks = mask_evidence(train, reader)
+    rules, evidence = learn_rules(declared, masks, only_contacts=not learns_rules)
+    stacked = list(stacked_axes(masks.contacts))
+    if rules.stack:
+        stacked[rules.stack.axis] = True
     augmentation = augmentation.decided(stacked)
 
     geometry = Geometry(shape_of("size", size, scan.rank), shape_of("crop", crop, scan.rank))
     if not any(geometry):
-        masks = [reader.labels_of(train[k].pair).labels for k in evenly_spaced(len(train))]
-        geometry = choose_geometry(masks, allow_real_contacts(order, borders))
+        geometry = choose_geometry([reader.labels_of(train[k].pair).labels for k in evenly_spaced(len(train))], rules)
 
     pixels = _training_format(train, scan.pixels)
     mean, std = _mean_and_std(train, pixels)
     spec = DataSpec(
-        order,
-        codes,
+        declared.order,
+        reader.codes,
         mean,
         std,
         scan.rank,
@@ -121,10 +128,22 @@ def make_plan(
         size=geometry.size,
         crop=geometry.crop,
         flips=augmentation.flips,
-        class_pixels=tuple(np.sum([record.counts.class_pixels for record in train], axis=0).tolist()),
-        borders=tuple(map(tuple, borders.tolist())),
+        class_pixels=tuple(masks.class_pixels.sum(axis=0).tolist()),
+        rules=rules,
     )
-    return Plan(spec, pixels, augmentation, stacked)
+    return Plan(spec, pixels, augmentation, tuple(stacked), evidence)
+
+
+def mask_evidence(records: Sequence[Record], reader: SampleReader) -> MaskEvidence:
+    """The counts of all the records, and a way to read some evenly spaced ones among their masks."""
+    typical_pixels = int(np.median([record.grid.pixels for record in records]))
+    count = int(np.clip(_SAMPLE_PIXELS // typical_pixels, *_SAMPLE_MASKS))
+    sampled = [records[k].pair for k in evenly_spaced(len(records), count)]
+    return MaskEvidence(
+        np.sum([record.counts.interior_contacts for record in records], axis=0),
+        np.array([record.counts.class_pixels for record in records]),
+        cache(lambda: [without_thin_gaps(reader.labels_of(pair).labels) for pair in sampled]),
+    )
 
 
 def _training_format(train: Sequence[Record], shared: PixelFormat) -> PixelFormat:

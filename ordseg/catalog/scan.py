@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Lock
 from typing import Self
 
@@ -11,12 +12,13 @@ from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.pairing import Found, Pair
-from ordseg.files.parallel import FAR_AHEAD, map_in_threads
+from ordseg.files.parallel import FAR_AHEAD, map_in_processes, map_in_threads
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.sample import Sample
 
 # Below this many pixels, counting is a hundred short calls, and two threads would mostly pass the GIL to and fro.
-_SMALL_SAMPLE = 2**17
+SMALL_SAMPLE = 2**17
+_one_at_a_time = Lock()
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ def scan_files(
     reader: SampleReader,
     unlabelled: Sequence[Pair] = (),
     on_sample: Callable[[Pair, Sample], None] | None = None,
+    in_processes: bool = False,
 ) -> Scan:
     """Read every file once.
 
@@ -67,6 +70,7 @@ def scan_files(
         reader: Reads a pair.
         unlabelled: Further images, as pairs without masks.
         on_sample: Is shown each sample, in the reading thread, so that a cache need not read it again.
+        in_processes: Use processes in place of threads, for a ``reader`` that can be pickled.
 
     Raises:
         DataError: With everything that is wrong with the files, all at once.
@@ -79,16 +83,9 @@ def scan_files(
         f"{count} pairs are named {name!r}; give each its own name" for name, count in names.items() if count > 1
     ]
 
-    one_at_a_time = Lock()
-
-    def record_of(pair: Pair) -> Record:
-        sample, unclear = reader.read_and_count_unclear(pair)
-        with one_at_a_time if sample.grid.pixels < _SMALL_SAMPLE else nullcontext():
-            if on_sample:
-                on_sample(pair, sample)
-            return Record.of(pair, sample, len(reader.codes.classes), unclear)
-
-    records = list(map_in_threads(record_of, [*found.pairs, *unlabelled], problems, "Reading", FAR_AHEAD))
+    record_of, pairs = partial(_record_of, reader, on_sample), [*found.pairs, *unlabelled]
+    in_parallel = map_in_processes if in_processes else partial(map_in_threads, ahead=FAR_AHEAD)
+    records = list(in_parallel(record_of, pairs, problems, "Reading"))
     if not records:
         raise DataError(problems)
     separate = any(pair.more_channels for pair in found.pairs)
@@ -97,6 +94,14 @@ def scan_files(
     if problems:
         raise DataError(problems)
     return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes)
+
+
+def _record_of(reader: SampleReader, on_sample: Callable[[Pair, Sample], None] | None, pair: Pair) -> Record:
+    sample, unclear = reader.read_and_count_unclear(pair)
+    with _one_at_a_time if sample.grid.pixels < SMALL_SAMPLE else nullcontext():
+        if on_sample:
+            on_sample(pair, sample)
+        return Record.of(pair, sample, len(reader.codes.classes), unclear)
 
 
 def state_of_files(pairs: Sequence[Pair]) -> list[object]:

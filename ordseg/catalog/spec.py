@@ -4,15 +4,14 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
 from ordseg.catalog.normalization import Normalization, PerChannel
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.grid import RANKS, Shape
 from ordseg.order import ClassOrder
-from ordseg.rules.real_contacts import allow_real_contacts
+from ordseg.rules.declared import DeclaredRules
+from ordseg.rules.rule_set import Rules
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class DataSpec:
         crop: The window that training saw, and so the sliding window of prediction. None means whole images.
         flips: The axes, counted from the last, along which training flipped images.
         class_pixels: The training masks' pixels per class.
-        borders: ``[a][b]``, the length of the border between two classes in the training masks.
+        rules: What a valid mask is, as declared and as learnt from the training masks. None if none were counted.
 
     Example:
         >>> spec = DataSpec.for_own_loader(ClassOrder.chain(3), channels=1)
@@ -51,7 +50,7 @@ class DataSpec:
     crop: Shape | None = None
     flips: tuple[int, ...] = ()
     class_pixels: tuple[int, ...] | None = None
-    borders: tuple[tuple[int, ...], ...] | None = None
+    rules: Rules | None = None
 
     @classmethod
     def for_own_loader(cls, order: ClassOrder, channels: int, rank: int = 2) -> Self:
@@ -67,8 +66,8 @@ class DataSpec:
 
     @cached_property
     def observed_order(self) -> ClassOrder | None:
-        """The order, with the contacts that the training masks really have allowed. None if none were counted."""
-        return None if self.borders is None else allow_real_contacts(self.order, np.array(self.borders))
+        """The order, with each contact allowed that the rules permit. None if no masks were counted."""
+        return self.rules.as_order(self.rank) if self.rules else None
 
     def with_channels(self, channels: int) -> Self:
         """For a network of ``channels`` inputs, which may take a grey image as several equal channels."""
@@ -112,6 +111,10 @@ class DataSpec:
             data, mean=self.mean, std=self.std, pixels=self.pixels, loader_normalization=self.loader_normalization
         )
 
+    def with_declared(self, declared: DeclaredRules) -> Self:
+        """For scoring on data whose config may allow other contacts, or state other rules."""
+        return replace(self, order=declared.order, rules=declared.over(self.rules) if self.rules else None)
+
     def check_fits(self, other: Self) -> None:
         """Raise unless ``other`` has the same classes and rank. Allowed contacts may differ."""
         if (self.order.names, self.order.edges) != (other.order.names, other.order.edges):
@@ -126,7 +129,8 @@ class DataSpec:
         """Plain values, for a checkpoint."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         pixels = self.pixels._asdict() if self.pixels else None
-        return values | {"order": self.order.to_dict(), "codes": self.codes.to_dict(), "pixels": pixels}
+        rules = self.rules.to_dict() if self.rules else None
+        return values | {"order": self.order.to_dict(), "codes": self.codes.to_dict(), "pixels": pixels, "rules": rules}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -135,5 +139,6 @@ class DataSpec:
             "order": ClassOrder.from_edges(**values["order"]),
             "codes": LabelCodes.parse(**values["codes"]),
             "pixels": PixelFormat(**values["pixels"]) if values["pixels"] else None,
+            "rules": Rules.from_dict(values["rules"]) if values["rules"] else None,
         }
         return cls(**values | built)

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from ordseg.cli import evaluate, export, inspect, predict, study, trainer
+from ordseg.cli import decode, evaluate, export, inspect, predict, study, trainer
 from ordseg.cli.status import Command, exit_status
 
 COMMANDS: dict[str, tuple[Command, str]] = {
@@ -14,6 +14,7 @@ COMMANDS: dict[str, tuple[Command, str]] = {
     ),
     "train": (trainer.run, "Fit, then test the best checkpoint, and write a report."),
     "predict": (predict.run, "Write a mask for each image in a folder."),
+    "decode": (decode.run, "Turn the probabilities of any tool into valid masks."),
     "evaluate": (evaluate.run, "Score masks from any tool against the truth."),
     "fit": (trainer.run, "Train and validate, as LightningCLI does."),
     "validate": (trainer.run, "Score a checkpoint on the validation set."),

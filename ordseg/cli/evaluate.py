@@ -22,7 +22,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--no-surfaces", action="store_true", help="skip the surface distances, which take most of the time")
     options = parser.parse_args(args)
 
-    from ordseg.cli.config_classes import classes_in_config
+    from ordseg.cli.config_classes import rules_in_config
     from ordseg.files.codes import LabelCodes
     from ordseg.files.configs import read_yaml
     from ordseg.report.evaluation import Evaluation
@@ -32,10 +32,10 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if options.out and (options.out / METRICS).exists():
         raise OrdsegError(f"{options.out} already holds a {METRICS}; choose a new --out")
     config = read_yaml(options.config)
-    order, codes = classes_in_config(config)
+    rules, codes = rules_in_config(config)
     pixel_size = config.get("pixel_size", 1.0) if options.pixel_size is None else options.pixel_size
-    evaluation = Evaluation(order, None if options.no_surfaces else pixel_size, pictures=bool(options.out))
-    predicted_codes = LabelCodes.parse(range(len(order))) if options.indices else codes
+    evaluation = Evaluation(rules, None if options.no_surfaces else pixel_size, pictures=bool(options.out))
+    predicted_codes = LabelCodes.parse(range(len(rules.order))) if options.indices else codes
     for note in evaluate_folders(
         evaluation, options.predictions, predicted_codes, options.truth, codes, options.images
     ):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ordseg.cli.model_options import add_model_options, model_arguments
 from ordseg.cli.startup import importing_torch
-from ordseg.errors import DataError, OrdsegError
+from ordseg.cli.status import report_outcome
+from ordseg.errors import OrdsegError
 
 
 def run(parser: ArgumentParser, args: list[str]) -> None:
@@ -28,13 +29,11 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
         from ordseg.inference import Predictor
         from ordseg.inference.image_folders import Outputs, predict_folder
         from ordseg.module.decode_modes import describe_decoding
+        from ordseg.pipeline import pipeline_of
 
     predictor = Predictor.from_checkpoint(
         options.ckpt_path, device=options.device, flips=options.flips, **model_arguments(options)
     )
-    print(describe_decoding(predictor.lead.options.decode, predictor.spec))
+    print(describe_decoding(predictor.lead.options.decode, pipeline_of(predictor.lead)))
     outputs = Outputs(options.out, options.overlays, options.probabilities, options.indices)
-    written, problems = predict_folder(predictor, options.images, outputs)
-    print(f"Wrote {written} masks to {options.out}")
-    if problems:
-        raise DataError(problems)
+    report_outcome(predict_folder(predictor, options.images, outputs), options.out)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from lightning import LightningDataModule
@@ -21,6 +21,7 @@ from ordseg.catalog.layout import unlabelled_pairs
 from ordseg.catalog.notes import notes_on
 from ordseg.catalog.plan import Plan, Splits, make_plan
 from ordseg.catalog.reader import SampleReader
+from ordseg.catalog.recipe import RECIPE
 from ordseg.catalog.scan import Scan, scan_files, state_of_files
 from ordseg.catalog.spec import DataSpec
 from ordseg.catalog.splits import SplitRule
@@ -35,6 +36,7 @@ from ordseg.files.images import read_sample
 from ordseg.files.labels import labels_of, read_masks
 from ordseg.files.pairing import Found, Pair
 from ordseg.order import ClassOrder
+from ordseg.rules.declared import DeclaredRules
 from ordseg.sample import Sample
 from ordseg.transforms import augment
 
@@ -64,6 +66,16 @@ class OrdinalDataModule(LightningDataModule, ABC):
         cache_gb: The most space in the temporary folder for images that have been read. By default half of what
             is free. Those that do not fit are read again each time.
         num_workers: Loader processes. By default none if the cache is small and whole, else up to eight.
+        stack: The classes that each column passes through, in order; one may repeat. This and the following rules
+            are learnt from the training masks where they are left out. An empty value means that there is none.
+        stack_axis: The direction of those columns.
+        may_vanish: The layers that may thin to nothing, by name, or by their place in ``stack`` counted from 0.
+        max_step: The pixels that a surface may move between neighbouring columns: one number or one for each
+            surface, along every axis or by the name of one.
+        free: The classes that may interrupt the others anywhere.
+        pieces: By class, the most connected pieces that it has together with all that lies inside it.
+        forbid: Further pairs of classes that never touch, along any axis or by the name of one.
+        learn_rules: Whether to learn the rules that are left out, and to try all on validation.
 
     Attributes:
         scan: What is known about each file. ``setup`` makes this and the next two.
@@ -98,6 +110,14 @@ class OrdinalDataModule(LightningDataModule, ABC):
         unlabelled: str | Path | None = None,
         cache_gb: float | None = None,
         num_workers: int | None = None,
+        stack: list[str] | None = None,
+        stack_axis: Literal["vertical", "horizontal", "depth"] | None = None,
+        may_vanish: list[int | str] | None = None,
+        max_step: int | list[int] | dict[str, int | list[int]] | None = None,
+        free: list[str] | None = None,
+        pieces: dict[str, int] | None = None,
+        forbid: list[tuple[str, str]] | dict[str, list[tuple[str, str]]] | None = None,
+        learn_rules: bool = RECIPE.data["learn_rules"],
     ) -> None:
         super().__init__()
         if batch_size is not None and batch_size < 1:
@@ -108,6 +128,8 @@ class OrdinalDataModule(LightningDataModule, ABC):
         self.size, self.crop = check_size("size", size), check_size("crop", crop)
         self.batch_size, self.augment, self.split = batch_size, augment, split
         self.unlabelled, self.cache_gb, self.num_workers = unlabelled, cache_gb, num_workers
+        self.declared_rules = DeclaredRules.parse(order, stack, stack_axis, may_vanish, max_step, free, pieces, forbid)
+        self.learn_rules = learn_rules
         self._source: SampleSource | None = None
         self._state_of_files: list[object] = []
         self._stage: str | None = None
@@ -242,7 +264,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def _make_plan(self, source: SampleSource, splits: Splits) -> None:
         self.splits = splits
         self.plan = make_plan(
-            self.scan, splits, source.reader, self.order, self.codes, self.size, self.crop, self.augment
+            self.scan, splits, source.reader, self.declared_rules, self.size, self.crop, self.augment, self.learn_rules
         )
         self._note(splits.leaks)
         rank_zero_info(f"Images: {splits}")

@@ -13,6 +13,9 @@ from ordseg.grid import Shape
 EVALUATION_PIXELS = 2**21
 """A batch of whole images holds at most this many pixels, or else one image."""
 
+OVERLAP_PIXELS = 2**22
+"""A larger batch is decoded before the network goes on, since two batches' scores might not fit in memory."""
+
 
 class Pick(NamedTuple):
     """One sample of a batch.

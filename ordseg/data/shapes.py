@@ -40,10 +40,10 @@ class ShapesDataModule(FolderDataModule):
             paths = [self.root / folder / f"{name}.png" for folder in ("images", "masks")]
             if not all(path.exists() for path in paths):
                 image, labels = draw_shapes(np.random.default_rng(number))
-                for path, picture in zip(paths, (Image.fromarray(image), self.codes.to_picture(labels)), strict=True):
+                for path, values in zip(paths, (image, self.codes.to_values(labels)), strict=True):
                     if not path.exists():
                         with atomic(path) as scratch:
-                            picture.save(scratch, "PNG")
+                            Image.fromarray(values).save(scratch, "PNG")
 
     def find_pairs(self) -> Found:
         found, wanted = super().find_pairs(), set(self.names)

@@ -1,5 +1,7 @@
-"""From a network's scores to labels that keep the rules. No torch."""
+"""From log-probabilities and rules to valid labels, in 2D or 3D. No torch."""
 
-from ordseg.decoding.contact_repair import remove_forbidden_contacts
+from ordseg.decoding.decoder import Decoded, decode
+from ordseg.rules.rule_set import Rules, Stack
+from ordseg.rules.validity import obeys
 
-__all__ = ["remove_forbidden_contacts"]
+__all__ = ["Decoded", "Rules", "Stack", "decode", "obeys"]

@@ -10,7 +10,7 @@ from ordseg.report.page import METRICS
 
 DEFAULTS_FILE = "ordseg-defaults.json"
 
-FORMAT_1_RECIPE = Recipe(model={"dice_weight": 0.0}, data={}, budget={"max_epochs": 100})
+FORMAT_1_RECIPE = Recipe(model={"dice_weight": 0.0}, data={"learn_rules": False}, budget={"max_epochs": 100})
 """The runs of format 1 have no such file."""
 
 

@@ -22,7 +22,7 @@ from ordseg.callbacks.stopping import MONITOR
 from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.checkpoint import read_checkpoint
 from ordseg.data import OrdinalDataModule
-from ordseg.errors import OrdsegError
+from ordseg.errors import OrdsegError, check_choice
 from ordseg.experiments.defaults import earlier_defaults, recipe_in
 from ordseg.experiments.parser import Parser
 from ordseg.experiments.run_folder import HISTORY, check_no_scores, claimed, read_history
@@ -31,6 +31,8 @@ from ordseg.experiments.trainer_setup import TRAINER_DEFAULTS, trainer_arguments
 from ordseg.files.configs import read_yaml
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
+from ordseg.module.decode_modes import decoding_lines
+from ordseg.pipeline import pipeline_of
 from ordseg.report.page import EXAMPLES, METRICS, write_results
 from ordseg.scores.table import Mode
 
@@ -122,6 +124,10 @@ class Run(LightningCLI):
         if checkpoint and not names_data:
             args = [f"--config={json.dumps(stored_config(checkpoint, self.fits))}", *args]
         self.config = parser.parse_args(args)
+        for data in (each["data"] for each in configs if isinstance(each, dict) and isinstance(each.get("data"), dict)):
+            # The parser passes over a misspelt key whose value is {}, and that is how a rule is switched off.
+            for key in (key for key, value in (data.get("init_args") or data).items() if value == {}):
+                check_choice("data: key", key, ["init_args", "dict_kwargs", *vars(self.config.data.init_args)])
         if not (self.config.ckpt_path or self.fits):
             raise OrdsegError(f"ordseg {self.command} needs --ckpt_path; without it the network is untrained")
 
@@ -196,7 +202,8 @@ class Run(LightningCLI):
             check_no_scores(self.out)
             with atomic(self.out / EXAMPLES) as scratch, scratch.open("wb") as file:
                 np.savez_compressed(file, **evaluation.examples())
-            write_results(self.out, evaluation, scores, read_history(self.out))
+            decoding = decoding_lines(self.model.options.decode, pipeline_of(self.model))
+            write_results(self.out, evaluation, scores, read_history(self.out), decoding)
         return scores
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from ordseg.errors import OrdsegError
 from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, foreground, format_code, parse_code
@@ -87,12 +86,12 @@ class LabelCodes:
             "ignore": [format_code(code) for code in self.ignore],
         }
 
-    def to_picture(self, labels: Labels) -> Image.Image:
-        """``(H, W)`` labels as a picture in each class's first value."""
+    def to_values(self, labels: Labels) -> NDArray[Any]:
+        """Labels in each class's first value. Colours get a last axis of red, green and blue."""
         firsts = np.array([group[0] for group in self.classes])
         if firsts.max() >= COLOUR:
-            return Image.fromarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
-        return Image.fromarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16)[labels])
+            return np.asarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
+        return np.asarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16).take(labels))
 
     def to_labels(self, mask: Mask, *, guess: bool = False) -> MaskLabels:
         """The labels of a mask, or an error that lists its undeclared values.

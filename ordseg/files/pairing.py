@@ -85,8 +85,8 @@ def fold_case(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def list_images(folder: Path) -> list[Path]:
-    """Every image below ``folder``, sorted, without the litter that file managers leave."""
+def list_files(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES + VOLUME_SUFFIXES) -> list[Path]:
+    """Every image or other kind of file below ``folder``, sorted, without the litter that file managers leave."""
     if not folder.is_dir():
         raise OrdsegError(f"{folder}: no such folder")
     found, seen = [], set()
@@ -96,7 +96,7 @@ def list_images(folder: Path) -> list[Path]:
         seen.add((Path(parent), here))
         folders[:] = [name for name in folders if not (ancestor_again or name.startswith((".", "__MACOSX", "@eaDir")))]
         for name in () if ancestor_again else files:
-            if not name.startswith(".") and name.lower().endswith(IMAGE_SUFFIXES + VOLUME_SUFFIXES):
+            if not name.startswith(".") and name.lower().endswith(suffixes):
                 found.append(Path(parent, name))
     return sorted(found, key=str)
 
@@ -120,7 +120,7 @@ def listed(folder: Path) -> list[NamedFile]:
         >>> listed(Path("cells/images"))  # doctest: +SKIP
         [(PurePosixPath('day1/a'), PosixPath('cells/images/day1/a.png'))]
     """
-    return [(stem_of(path, folder), path) for path in list_images(folder)]
+    return [(stem_of(path, folder), path) for path in list_files(folder)]
 
 
 def match(

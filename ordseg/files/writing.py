@@ -10,12 +10,11 @@ from typing import Any
 
 from PIL import Image, PngImagePlugin
 
-from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes
-from ordseg.grid import Grid, format_shape
 from ordseg.sample import Labels
 
 _SIGNATURE = "Software", "ordseg"
+_TIFF_SIGNATURE = "ordseg mask"
 
 
 @contextmanager
@@ -50,11 +49,22 @@ def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
         csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
 
 
-def write_mask(path: Path, labels: Labels, grid: Grid, codes: LabelCodes) -> None:
-    """Write labels in their classes' mask values. ``grid`` is that of their image, which must be a picture."""
-    if grid.rank != 2:
-        raise OrdsegError(f"{path}: a PNG cannot hold a volume of {format_shape(grid.shape)}")
-    write_png(path, codes.to_picture(labels))
+def mask_suffix(rank: int) -> str:
+    """The extension of a mask of ``rank`` axes."""
+    return ".png" if rank == 2 else ".tif"
+
+
+def write_mask(path: Path, labels: Labels, codes: LabelCodes) -> None:
+    """Write labels in their classes' mask values: a picture as PNG, and a volume as a TIFF stack."""
+    values = codes.to_values(labels)
+    if labels.ndim == 2:
+        write_png(path, Image.fromarray(values))
+        return
+    import tifffile
+
+    kind = "rgb" if values.ndim > labels.ndim else "minisblack"
+    with atomic(path) as scratch:
+        tifffile.imwrite(scratch, values, photometric=kind, compression="zlib", software=_TIFF_SIGNATURE)
 
 
 def write_png(path: Path, picture: Image.Image) -> None:
@@ -68,7 +78,8 @@ def write_png(path: Path, picture: Image.Image) -> None:
 def written_by_us(path: Path) -> bool:
     """Whether a file is a prediction, and so no input and nobody's hand-made mask."""
     with path.open("rb") as file:
-        return "\0".join(_SIGNATURE).encode() in file.read(64)
+        start = file.read(1024)
+    return "\0".join(_SIGNATURE).encode() in start[:64] or _TIFF_SIGNATURE.encode() in start
 
 
 def _cell(value: Any) -> Any:

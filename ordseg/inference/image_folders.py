@@ -1,4 +1,4 @@
-"""Predicting a whole folder, with reading and writing kept off the network's path."""
+"""Predicting a whole folder, with reading, decoding and writing kept off the network's path."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,26 +9,26 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from ordseg.data.sampling import EVALUATION_PIXELS
-from ordseg.errors import DataError, OrdsegError
+from ordseg.data.sampling import EVALUATION_PIXELS, OVERLAP_PIXELS
+from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes
-from ordseg.files.pairing import fold_case, list_images, stem_of
+from ordseg.files.outputs import Outcome, check_nothing_is_lost, names_of_outputs
+from ordseg.files.pairing import list_files
 from ordseg.files.parallel import map_in_threads
 from ordseg.files.writing import atomic, write_mask, write_png, written_by_us
 from ordseg.inference.predictor import Predictor, Prepared
 from ordseg.report.pictures import overlay
-from ordseg.sample import Labels, Sample
+from ordseg.sample import Sample
 
 _BATCH = 16
 
 Item = tuple[str, Prepared]
 
 
-class _Result(NamedTuple):
-    name: str
-    sample: Sample
-    labels: Labels
-    log_probs: Tensor | None
+class _Batch(NamedTuple):
+    names: list[str]
+    samples: list[Sample]
+    log_probs: Tensor
 
 
 @dataclass
@@ -48,8 +48,8 @@ class Outputs:
     indices: bool = False
 
 
-def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> tuple[int, list[str]]:
-    """Predict a file, or every image below a folder. Returns how many were written, and what failed."""
+def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> Outcome:
+    """Predict a file, or every image below a folder."""
     sources = _sources(images, outputs)
     order = predictor.order
     codes = LabelCodes.parse(range(len(order))) if outputs.indices else predictor.spec.codes
@@ -58,23 +58,33 @@ def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> tupl
     def read(name: str) -> Item:
         return name, predictor.prepare(sources[name])
 
-    def results() -> Iterator[_Result]:
-        for batch in _batches(map_in_threads(read, list(sources), problems, "Predicting")):
-            log_probs = predictor.log_probs([image for _, image in batch])
-            kept = log_probs if outputs.probabilities else [None] * len(batch)
-            for (name, image), labels, its_log_probs in zip(batch, predictor.decode(log_probs), kept, strict=True):
-                yield _Result(name, image.sample, labels, its_log_probs)
+    def finish(batch: _Batch) -> dict[str, str | None]:
+        masks = predictor.decode(batch.log_probs)
+        for name, sample, log_probs, decoded in zip(*batch, masks, strict=True):
+            write_mask(outputs.masks / f"{name}.png", decoded.labels, codes)
+            if outputs.overlays:
+                write_png(outputs.overlays / f"{name}.png", overlay(sample.image, decoded.labels, len(order)))
+            if outputs.probabilities:
+                with atomic(outputs.probabilities / f"{name}.npy") as scratch, scratch.open("wb") as file:
+                    np.save(file, np.stack([channel.exp().half().cpu().numpy() for channel in log_probs]))
+        return {name: decoded.caveat for name, decoded in zip(batch.names, masks, strict=True)}
 
-    def write(result: _Result) -> None:
-        name, sample, labels, log_probs = result
-        write_mask(outputs.masks / f"{name}.png", labels, sample.grid, codes)
-        if outputs.overlays:
-            write_png(outputs.overlays / f"{name}.png", overlay(sample.image, labels, len(order)))
-        if outputs.probabilities and log_probs is not None:
-            with atomic(outputs.probabilities / f"{name}.npy") as scratch, scratch.open("wb") as file:
-                np.save(file, np.stack([channel.exp().half().cpu().numpy() for channel in log_probs]))
+    def run_network(items: list[Item]) -> _Batch:
+        prepared = [image for _, image in items]
+        return _Batch([name for name, _ in items], [image.sample for image in prepared], predictor.log_probs(prepared))
 
-    return sum(1 for _ in map_in_threads(write, results(), problems)), problems
+    written: dict[str, str | None] = {}
+
+    def for_other_threads() -> Iterator[_Batch]:
+        for items in _batches(map_in_threads(read, list(sources), problems, "Predicting")):
+            if items[0][1].sample.grid.pixels <= OVERLAP_PIXELS:
+                yield run_network(items)
+            else:
+                written.update(*map_in_threads(finish, [run_network(items)], problems))
+
+    for finished in map_in_threads(finish, for_other_threads(), problems):
+        written |= finished
+    return Outcome(written, problems)
 
 
 def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:
@@ -83,26 +93,13 @@ def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:
     if len({folder.resolve() for folder in folders}) < len(folders):
         raise OrdsegError("masks and overlays have the same file names; give each its own folder")
     base = images.parent if images.is_file() else images
-    paths = [images] if images.is_file() else list_images(images)
+    paths = [images] if images.is_file() else list_files(images)
     if any(folder.resolve().is_relative_to(base.resolve()) for folder in folders):
         paths = [path for path in paths if not written_by_us(path)]
     if not paths:
         raise OrdsegError(f"{images}: it holds no images")
-    sources, problems = {}, []
-    seen: dict[str, Path] = {}
-    for path in paths:
-        name = str(stem_of(path, base))
-        sources[name] = path
-        if (other := seen.setdefault(fold_case(name), path)) != path:
-            problems.append(f"{path}: its mask would replace that of {other.name}; rename one")
-    targets = (folder / f"{name}.png" for name in sources for folder in folders)
-    if foreign := [target for target in targets if target.exists() and not written_by_us(target)]:
-        problems.append(
-            f"{foreign[0]}: it is not a prediction, and would be overwritten ({len(foreign)} such files); "
-            "choose another output folder"
-        )
-    if problems:
-        raise DataError(problems)
+    sources = names_of_outputs(paths, base)
+    check_nothing_is_lost(folder / f"{name}.png" for name in sources for folder in folders)
     return sources
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ordseg.errors import OrdsegError
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
-from ordseg.module.decode_modes import enforced_order
+from ordseg.module.decode_modes import enforced_rules
 from ordseg.pipeline import pipeline_of
 
 _OPSET = 18  # the first whose Resize can antialias
@@ -31,7 +31,8 @@ def export_onnx(module: OrdinalSegmenter, path: Path) -> None:
     """Write a model from float32 ``image`` ``(N, C, *spatial)``, in its own values, to ``probabilities``.
 
     Resizing, standardisation and the head are inside; the sliding window and decoding are not. The metadata holds,
-    as JSON, ``class_names``, ``mask_values``, the ``order`` that decoding should enforce, and the ``tile`` of training.
+    as JSON, ``class_names``, ``mask_values``, the ``rules`` that decoding should enforce, the ``order`` with just
+    their prohibitions, and the ``tile`` of training.
     """
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise OrdsegError('exporting needs the onnx extra; run pip install ".[onnx]" in the ordseg checkout')
@@ -48,11 +49,12 @@ def export_onnx(module: OrdinalSegmenter, path: Path) -> None:
         verbose=False,
     )
     assert program is not None
-    enforced = enforced_order(module.options.decode, spec)
+    enforced = enforced_rules(module.options.decode, pipeline_of(module))
     metadata = {
         "class_names": spec.order.names,
         "mask_values": [values[0] for values in spec.codes.to_dict()["classes"]],
-        "order": (enforced or spec.order.allowing(spec.order.forbidden_pairs)).to_dict(),
+        "order": enforced.as_order(spec.rank).to_dict(),
+        "rules": enforced.to_dict(),
         "tile": spec.crop,
     }
     program.model.metadata_props.update({name: json.dumps(value) for name, value in metadata.items()})

@@ -1,7 +1,7 @@
 """From an image to its labels."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import logging
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -15,15 +15,20 @@ from torch import Tensor, nn
 
 from ordseg.catalog.normalization import Normalization
 from ordseg.catalog.spec import DataSpec
+from ordseg.decoding import Decoded
 from ordseg.errors import OrdsegError, naming
 from ordseg.files.images import read_sample
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.grid import Grid
 from ordseg.module import OrdinalSegmenter, load_module
+from ordseg.module.decode_modes import enforced_rules
 from ordseg.order import ClassOrder
-from ordseg.pipeline import pipeline_of
+from ordseg.pipeline import in_evaluation_mode, pipeline_of
+from ordseg.rules.validity import check_fits
 from ordseg.sample import Labels, Sample
 from ordseg.transforms import stack_images
+
+logger = logging.getLogger(__name__)
 
 ImageLike = str | Path | Sequence[str | Path] | NDArray[Any] | Tensor | Image.Image | Sample
 
@@ -61,6 +66,11 @@ class Predictor:
             self.spec.check_fits(pipeline_of(member).spec)
             if member.options.head != self.lead.options.head:
                 raise OrdsegError("the members of an ensemble need the same head")
+        kinds = {
+            tuple(enforced_rules(each.options.decode, pipeline_of(each)).names(self.spec.rank)) for each in self.modules
+        }
+        if len(kinds) > 1:
+            logger.warning("Note: the members of the ensemble have different rules, and those of the first are used.")
 
     @classmethod
     def from_checkpoint(
@@ -119,8 +129,10 @@ class Predictor:
         Returns:
             uint8 labels of the image's shape.
         """
-        labels: Labels = self.decode(self.log_probs([self.prepare(image)]))[0]
-        return labels
+        (decoded,) = self.decode(self.log_probs([self.prepare(image)]))
+        if decoded.caveat:
+            logger.warning("Note: %s: %s", next(iter(_paths_in(image)), "the image"), decoded.caveat)
+        return decoded.labels
 
     def probabilities(self, image: ImageLike) -> NDArray[np.float32]:
         """Give the class probabilities of one image, before decoding.
@@ -149,6 +161,7 @@ class Predictor:
         with naming(paths[0] if paths else "the image"):
             if sample.grid.rank != self.spec.rank:
                 raise OrdsegError(f"it has {sample.grid.rank} spatial axes, but the model takes {self.spec.rank}")
+            check_fits(sample.grid.shape, enforced_rules(self.lead.options.decode, pipeline_of(self.lead)))
             return Prepared(sample, [pipeline_of(member).convert(values)[0] for member in self.modules])
 
     @torch.inference_mode()
@@ -163,23 +176,23 @@ class Predictor:
         """
         total = None
         for member, inputs in zip(self.modules, zip(*(image.inputs for image in images), strict=True), strict=True):
-            with _in_evaluation_mode(member):
+            with in_evaluation_mode(member):
                 logits = member.predict_logits(_stack_channels_last(inputs).to(member.device), self.flips)
             total = logits if total is None else total.add_(logits.to(total))
         assert total is not None
         return pipeline_of(self.lead).head.log_probs(total.div_(len(self.modules)) if len(self.modules) > 1 else total)
 
     @torch.inference_mode()
-    def decode(self, log_probs: Tensor) -> Labels:
+    def decode(self, log_probs: Tensor) -> list[Decoded]:
         """Choose the labels, as the first member does.
 
         Args:
             log_probs: ``(N, K, *spatial)``.
 
         Returns:
-            ``(N, *spatial)`` labels.
+            Each image's labels, and how they came about.
         """
-        return self.lead.decode(log_probs, most_probable(log_probs)).byte().cpu().numpy()
+        return self.lead.decode_images(log_probs, most_probable(log_probs))
 
 
 def _paths_in(image: ImageLike) -> list[Path]:
@@ -206,16 +219,3 @@ def _stack_channels_last(images: Sequence[Tensor]) -> Tensor:
     if len(images) == 1:
         return images[0][None]  # A large image is not copied.
     return torch.stack([image.movedim(0, -1) for image in images]).movedim(-1, 1)
-
-
-@contextmanager
-def _in_evaluation_mode(module: nn.Module) -> Iterator[None]:
-    """A module that has just been trained may be trained further, so it gets its modes back."""
-    training = [part for part in module.modules() if part.training]
-    if training:
-        module.eval()
-    try:
-        yield
-    finally:
-        for part in training:
-            part.training = True

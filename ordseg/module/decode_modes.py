@@ -1,27 +1,34 @@
-"""What each value of the ``decode`` option removes."""
+"""Which rules each value of the ``decode`` option enforces."""
 
 from typing import Literal
 
-from ordseg.catalog.spec import DataSpec
-from ordseg.order import ClassOrder
+from ordseg.pipeline import Pipeline
+from ordseg.rules.rule_set import Rules
+from ordseg.rules.sentences import rule_lines, verdict_lines
+from ordseg.rules.verdicts import kept_rules
 
 Decode = Literal["auto", "consistent", "argmax"]
 
 
-def enforced_order(decode: Decode, spec: DataSpec) -> ClassOrder | None:
-    """The order whose forbidden contacts decoding removes. None leaves the argmax as it is."""
-    return {"auto": spec.observed_order, "consistent": spec.order, "argmax": None}[decode]
+def enforced_rules(decode: Decode, pipeline: Pipeline) -> Rules:
+    """The rules that decoding enforces. With none, it leaves the argmax as it is."""
+    order, learnt = pipeline.spec.order, pipeline.spec.rules or Rules(pipeline.spec.order)
+    if decode == "consistent":
+        return learnt.forbidding(Rules.of_order(order).contacts)
+    return kept_rules(learnt, pipeline.verdicts) if decode == "auto" else Rules(order)
 
 
-def describe_decoding(decode: Decode, spec: DataSpec) -> str:
-    """Which contacts decoding removes, and which it leaves."""
-    order, enforced = spec.order, enforced_order(decode, spec)
-    if enforced is None:
-        return "Decoding: argmax" + (", since no training masks were counted" if decode == "auto" else "")
-    removed = enforced.forbidden_pairs
-    left = [pair for pair in order.forbidden_pairs if pair not in removed]
-    if not left:
-        return f"Decoding: removes {'every forbidden contact' if removed else 'nothing, as nothing is forbidden'}"
-    return (
-        f"Decoding: removes {order.describe(removed) or 'nothing'}; the training masks do have {order.describe(left)}"
-    )
+def decoding_lines(decode: Decode, pipeline: Pipeline) -> list[str]:
+    """What decoding does, and then a line for each rule."""
+    rules, rank = pipeline.spec.rules, pipeline.spec.rank
+    if decode == "auto" and rules and pipeline.verdicts:
+        return ["Decoding: the rules that validation has not dropped", *verdict_lines(rules, rank, pipeline.verdicts)]
+    if lines := rule_lines(enforced_rules(decode, pipeline), rank, {}):
+        return [f"Decoding: these rules{', not tried on validation so far' if decode == 'auto' else ''}", *lines]
+    reason = "since no training masks were counted" if rules is None else "since there are no rules"
+    return ["Decoding: argmax" if decode == "argmax" else f"Decoding: argmax, {reason}"]
+
+
+def describe_decoding(decode: Decode, pipeline: Pipeline) -> str:
+    """:func:`decoding_lines` for a terminal."""
+    return "\n".join(decoding_lines(decode, pipeline))

@@ -28,6 +28,7 @@ from ordseg.module.own_callbacks import attach_own_callbacks
 from ordseg.order import ClassOrder
 from ordseg.pipeline import Pipeline, pipeline_of
 from ordseg.report.findings import describe_geometry
+from ordseg.rules.verdicts import still_valid
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ class PipelineModule(LightningModule, ABC):
             if self.pipeline is not None:
                 self.pipeline.spec.check_fits(data.spec)
             if self.pipeline is not None and self.pipeline.is_fitted:
-                self._take_order_of_data()
+                self._take_declared_rules()
             else:
                 self._build(self._spec_for(data.spec))
         elif self.pipeline is None:
@@ -106,7 +107,7 @@ class PipelineModule(LightningModule, ABC):
         self._build(DataSpec.from_dict(entry["data"]).redeclared(self.options.normalization)).restore(entry)
         if not pipeline_of(self).knows_its_inputs:
             logger.warning(_NO_RECORD_OF_INPUTS)
-        self._take_order_of_data()
+        self._take_declared_rules()
         trainer = trainer_of(self)
         if trainer and trainer.state.fn == "fit" and trainer.is_global_zero:
             for change in changed_arguments(checkpoint["hyper_parameters"], self.hparams):
@@ -163,13 +164,16 @@ class PipelineModule(LightningModule, ABC):
         channels = self.options.in_channels if self.pipeline is None else self.pipeline.spec.channels
         return data.with_channels(channels or data.channels).with_normalization(self.options.normalization)
 
-    def _take_order_of_data(self) -> None:
-        """The contacts that the user allows now are those that count, also for a model that is only scored."""
+    def _take_declared_rules(self) -> None:
+        """What the user declares now is what counts, also for a model that is only scored."""
         if data := data_of(trainer_of(self)):
             before = pipeline_of(self)
             before.spec.check_fits(data.spec)
-            if data.order != before.spec.order:
-                self._build(replace(before.spec, order=data.order)).reduced_size = before.reduced_size
+            if (spec := before.spec.with_declared(data.declared_rules)) != before.spec:
+                after = self._build(spec)
+                after.restore(before.describe())
+                if spec.rules and before.spec.rules:
+                    after.verdicts = still_valid(before.verdicts, before.spec.rules, spec.rules, spec.rank)
 
     def _build(self, spec: DataSpec) -> Pipeline:
         """Make the pipeline of ``spec`` and what depends on it. A network that has the right channels is kept."""
@@ -205,4 +209,4 @@ class PipelineModule(LightningModule, ABC):
         rank_zero_info(f"Classes: {spec.order}")
         rank_zero_info(describe_geometry(spec))
         rank_zero_info(f"Loss: {' + '.join([*base, *map(repr, callbacks_of(self.trainer, Regularizer))])}")
-        rank_zero_info(describe_decoding(self.options.decode, spec))
+        rank_zero_info(describe_decoding(self.options.decode, pipeline_of(self)))

@@ -16,15 +16,16 @@ from ordseg.callbacks.total_loss import regularized
 from ordseg.catalog.normalization import Normalization
 from ordseg.catalog.recipe import RECIPE
 from ordseg.data.batches import Batch
+from ordseg.decoding import Decoded
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional import soft_dice_loss
-from ordseg.functional.consistent_labels import make_consistent
+from ordseg.functional.consistent_labels import decode_batch, stack_labels
 from ordseg.functional.heads import HeadName
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.functional.tensors import without_autocast
 from ordseg.models.factory import create_network
 from ordseg.module.class_weights import ClassWeights
-from ordseg.module.decode_modes import Decode, enforced_order
+from ordseg.module.decode_modes import Decode, enforced_rules
 from ordseg.module.initial_weights import pretrained_encoder
 from ordseg.module.pipeline_module import PipelineModule
 from ordseg.order import ClassOrder
@@ -47,8 +48,8 @@ class OrdinalSegmenter(PipelineModule):
         arch_kwargs: Further arguments for the architecture, such as ``encoder_depth``.
         network: Any module from images to logits, in place of ``arch``.
         head: How logits become probabilities.
-        decode: ``consistent`` removes every forbidden contact, ``auto`` those that the training masks do not
-            have either, and ``argmax`` none.
+        decode: ``auto`` enforces the rules that cost no Dice on validation, ``consistent`` all the rules and every
+            prohibition of the order, and ``argmax`` none.
         class_weights: For cross-entropy: one per class, by name or in order, or ``balanced``.
         dice_weight: The weight of a soft Dice term beside cross-entropy.
         lr: The peak learning rate.
@@ -166,8 +167,7 @@ class OrdinalSegmenter(PipelineModule):
         Returns:
             ``(N, *spatial)`` labels.
         """
-        order = enforced_order(self.options.decode, pipeline_of(self).spec)
-        return make_consistent(argmax, log_probs, order) if order else argmax
+        return stack_labels(self._decode_by_rules(log_probs, argmax)).to(argmax)
 
     # The steps.
 
@@ -187,6 +187,21 @@ class OrdinalSegmenter(PipelineModule):
             Logits at the images' own size.
         """
         return pipeline_of(self).infer(images, flips, forward=self)
+
+    def decode_images(self, log_probs: Tensor, argmax: Tensor) -> list[Decoded]:
+        """Run :meth:`decode`, and say for each image how its labels came about.
+
+        Args:
+            log_probs: ``(N, K, *spatial)``, at the images' own size.
+            argmax: ``(N, *spatial)``, their most probable classes.
+
+        Returns:
+            The outcome for each image.
+        """
+        if type(self).decode is OrdinalSegmenter.decode:
+            return self._decode_by_rules(log_probs, argmax)
+        masks, before = (each.byte().cpu().numpy() for each in (self.decode(log_probs, argmax.clone()), argmax))
+        return [Decoded.of(mask, own, None, self.order) for mask, own in zip(masks, before, strict=True)]
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
         prediction = Prediction.of(self(batch["image"]), batch["mask"], pipeline_of(self).head)
@@ -210,6 +225,9 @@ class OrdinalSegmenter(PipelineModule):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
+    def _decode_by_rules(self, log_probs: Tensor, argmax: Tensor) -> list[Decoded]:
+        return decode_batch(argmax, log_probs, enforced_rules(self.options.decode, pipeline_of(self)))
+
     def _all_losses(self, prediction: Prediction) -> dict[str, Tensor]:
         return regularized(self, prediction, self.base_losses(prediction), pipeline_of(self).spec.observed_order)
 
@@ -228,7 +246,8 @@ class OrdinalSegmenter(PipelineModule):
             loss = torch.stack(list(self.base_losses(prediction).values())).sum()
         argmax = most_probable(prediction.log_probs)
         self.argmax_scores.update(prediction.probs, argmax, prediction.target.byte(), loss, self._decodes)
-        return {"labels": self.decode(prediction.log_probs, argmax).byte() if self._decodes else argmax}
+        # MaskScores decodes these, while the network goes on with the next batch.
+        return {"argmax": argmax} | ({"log_probs": prediction.log_probs} if self._decodes else {})
 
     def _log_scores(self, stage: str) -> None:
         scores = self.argmax_scores.collect(self._decodes)

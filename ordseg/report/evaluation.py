@@ -2,14 +2,16 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ordseg.errors import OrdsegError
-from ordseg.order import IGNORE, ClassOrder
+from ordseg.errors import MOST_LISTED, OrdsegError
+from ordseg.order import IGNORE
 from ordseg.report.pictures import Picture, panels
+from ordseg.rules.rule_set import Rules
+from ordseg.rules.validity import obeys
 from ordseg.sample import Labels, Pixels
 from ordseg.scores import (
     Counts,
@@ -22,8 +24,20 @@ from ordseg.scores import (
 )
 from ordseg.scores.surfaces import SURFACE_SCORES, surface_distances
 
+if TYPE_CHECKING:
+    from ordseg.decoding import Decoded  # ordseg evaluate does without numba
+
 EXAMPLES = 3
 _CANDIDATES = 12  # The median is known only at the end, so typical images come from a fixed sample.
+
+
+class Decoding(NamedTuple):
+    """What decoding did to one image."""
+
+    argmax_is_valid: bool
+    changed_share: float
+    exact: bool | None
+    caveat: str | None
 
 
 class Row(NamedTuple):
@@ -35,6 +49,9 @@ class Row(NamedTuple):
     cs_truth: float
     class_dice: NDArray[np.float64]
     surfaces: NDArray[np.float64] | None
+    pixels: int
+    valid: bool
+    decoded: Decoding | None = None
 
 
 class Measured(NamedTuple):
@@ -49,14 +66,15 @@ class Evaluation:
     """Memory grows by one short row per image; pictures are kept for a few images only.
 
     Args:
-        order: The classes.
+        rules: The classes, and what a valid mask is.
         pixel_size: The length of a pixel, for surface distances. None skips them.
         pictures: Whether to keep pictures for a report.
         rank: The masks' number of axes.
     """
 
-    def __init__(self, order: ClassOrder, pixel_size: float | None = 1.0, pictures: bool = True, rank: int = 2) -> None:
-        self.order, self.keeps_pictures = order, pictures
+    def __init__(self, rules: Rules, pixel_size: float | None = 1.0, pictures: bool = True, rank: int = 2) -> None:
+        order = rules.order
+        self.rules, self.order, self.keeps_pictures = rules, order, pictures
         self.pixel_size = None if pixel_size is None else check_pixel_size(pixel_size)
         self.confusion = np.zeros((len(order),) * 2, dtype=np.int64)
         self.contacts = np.zeros((2, rank, len(order), len(order)), dtype=np.int64)
@@ -81,8 +99,16 @@ class Evaluation:
         if self.pixel_size is not None:
             surfaces = surface_distances(truth, predicted, count, spacing) * self.pixel_size
         cs, cs_truth = (contact_surface(each, self.order) for each in contacts)
-        row = Row(name, float(dice[present].mean()) if present.any() else np.nan, cs, cs_truth, dice, surfaces)
+        mean_dice = float(dice[present].mean()) if present.any() else np.nan
+        row = Row(name, mean_dice, cs, cs_truth, dice, surfaces, truth.size, obeys(predicted, self.rules))
         return Measured(row, confusion, contacts)
+
+    def with_decoding(self, measured: Measured, argmax: Labels, decoded: "Decoded") -> Measured:
+        """Add what decoding did to the scores of its result."""
+        row = measured.row
+        was_valid = obeys(argmax, self.rules) if decoded.changed_share else row.valid
+        decoding = Decoding(was_valid, decoded.changed_share, decoded.exact, decoded.caveat)
+        return measured._replace(row=row._replace(decoded=decoding))
 
     def add(self, measured: Measured, arrays: Callable[[], tuple[Pixels | None, Labels, Labels]]) -> None:
         """Count a measured image. ``arrays`` gives its image, truth and prediction, if its picture is to be kept."""
@@ -122,6 +148,11 @@ class Evaluation:
         """The flat scores of ``metrics.json``."""
         scores = mean_scores(self.confusion, self.order)
         scores["cs"], scores["cs_truth"] = (contact_surface(each, self.order) for each in self.contacts)
+        scores["valid_share"] = float(np.mean([row.valid for row in self.rows]))
+        if decoded := [(row.decoded, row.pixels) for row in self._sorted_rows() if row.decoded]:
+            outcomes, pixels = zip(*decoded, strict=True)
+            scores["valid_share_argmax"] = float(np.mean([each.argmax_is_valid for each in outcomes]))
+            scores["changed_share"] = float(np.average([each.changed_share for each in outcomes], weights=pixels))
         per_class = self.per_class()
         known = [name for name in SURFACE_SCORES if name in per_class and not np.isnan(per_class[name]).all()]
         return scores | {name: float(np.nanmean(per_class[name])) for name in known}
@@ -129,11 +160,22 @@ class Evaluation:
     def table(self) -> Iterator[list[Any]]:
         """A header, then one row per image."""
         measures = SURFACE_SCORES if self.pixel_size is not None else ()
-        yield ["file", "dice", "cs", "cs_truth", *measures, *(f"dice_{name}" for name in self.order.names)]
+        per_class = [f"dice_{name}" for name in self.order.names]
+        decoding = ["valid_argmax", "changed_share", "exact"] if any(row.decoded for row in self.rows) else []
+        yield ["file", "dice", "cs", "cs_truth", *measures, *per_class, "valid", *decoding]
         for row in self._sorted_rows():
             surfaces = [] if row.surfaces is None else _mean_of_known(row.surfaces.T).tolist()
             # As the mask's file name, a spreadsheet cannot take 007 for a number or 3-4 for a date.
-            yield [f"{row.name}.png", row.dice, row.cs, row.cs_truth, *surfaces, *row.class_dice.tolist()]
+            scores = [f"{row.name}.png", row.dice, row.cs, row.cs_truth, *surfaces, *row.class_dice.tolist()]
+            yield [*scores, row.valid, *(row.decoded[: len(decoding)] if row.decoded else ())]
+
+    def notes(self) -> list[str]:
+        """A sentence for each of the first few images that decoding has a caveat about."""
+        noted = [
+            f"{row.name}: {row.decoded.caveat}" for row in self._sorted_rows() if row.decoded and row.decoded.caveat
+        ]
+        more = [f"per_image.csv shows {len(noted) - MOST_LISTED} more such images"] if len(noted) > MOST_LISTED else []
+        return noted[:MOST_LISTED] + more
 
     def _sorted_rows(self) -> list[Row]:
         return sorted(self.rows, key=lambda row: row.name)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ordseg.catalog.inspection import Inspection
-from ordseg.catalog.notes import MOST_LISTED, short_list
 from ordseg.catalog.plan import Plan
 from ordseg.catalog.spec import DataSpec
+from ordseg.errors import MOST_LISTED, short_list
 from ordseg.files.masks import format_code
 from ordseg.grid import format_shape
+from ordseg.rules.declared import as_keys
+from ordseg.rules.sentences import rule_lines
 from ordseg.scores.contacts import border_lengths, contact_surface
 
 
@@ -42,6 +44,7 @@ def as_values(inspection: Inspection) -> dict[str, Any]:
         "edges": order.named(order.edges),
         "order_is_sure": inspection.proposal.sure,
         "allow": inspection.allow,
+        "rules": as_keys(inspection.rules, spec.rank),
         "contacts": [
             {"classes": names, "count": int(borders[pair]), "forbidden": bool(order.cost[pair])}
             for pair, names in zip(touching, order.named(touching), strict=True)
@@ -86,7 +89,7 @@ def as_text(inspection: Inspection) -> str:
         one, other = each["classes"]
         mark = "  forbidden" if each["forbidden"] else ""
         lines.append(f"  {one:<{width}} | {other:<{width}}  {each['count'] / total:7.2%}{mark}")
-    lines += ["", *_order_lines(inspection, values), *_plan_lines(inspection.plan)]
+    lines += ["", *_order_lines(inspection, values), "", *_rule_lines(inspection), "", *_plan_lines(inspection.plan)]
     if identical := values["identical_images"]:
         lines.append(f"Identical images: {short_list(' = '.join(names) for names in identical)}")
     return "\n".join(lines + [f"Note: {note}" for note in inspection.notes])
@@ -127,6 +130,11 @@ def _order_lines(inspection: Inspection, values: dict[str, Any]) -> list[str]:
     if inspection.allow:
         lines.append(f"Really touching, and so allowed: {', '.join(map('/'.join, inspection.allow))}")
     return lines
+
+
+def _rule_lines(inspection: Inspection) -> list[str]:
+    lines = rule_lines(inspection.rules, inspection.scan.rank, inspection.plan.evidence)
+    return ["Rules for a valid mask:", *lines] if lines else ["Rules for a valid mask: the masks show none."]
 
 
 def _with_counts(counts: dict[str, int]) -> str:

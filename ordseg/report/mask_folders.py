@@ -39,7 +39,7 @@ def evaluate_folders(
     found = match(predicted, listed(truth), "true masks have no prediction and are not scored")
     photos = {fold_case(str(stem)): path for stem, path in (listed(images) if images else ())}
 
-    scorer = _Scorer(Evaluation(evaluation.order, evaluation.pixel_size), predicted_codes, true_codes)
+    scorer = _Scorer(Evaluation(evaluation.rules, evaluation.pixel_size), predicted_codes, true_codes)
 
     def arrays(pair: Pair) -> tuple[Pixels | None, Labels, Labels]:
         photo, (true, guess) = photos.get(fold_case(pair.name)), scorer.read(pair)

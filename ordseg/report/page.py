@@ -17,7 +17,7 @@ from ordseg.scores import SCORES
 
 METRICS, VALIDATION, EXAMPLES = "metrics.json", "validation.json", "examples.npz"
 
-_HEADLINES = ("dice", "cs", "up", "jaccard", "hd95", "mean_step_error")
+_HEADLINES = ("dice", "valid_share", "changed_share", "cs", "up", "jaccard", "hd95", "mean_step_error")
 _VARIANTS = {"argmax": "before decoding", "truth": "ground truth"}
 
 
@@ -26,10 +26,11 @@ def write_results(
     evaluation: Evaluation,
     scores: Mapping[str, float],
     history: Sequence[Mapping[str, float]] = (),
+    decoding: Sequence[str] = (),
 ) -> None:
     """Write all three. ``metrics.json`` comes last, so it marks a finished result."""
     write_csv(folder / "per_image.csv", evaluation.table())
-    write_text(folder / "report.html", render(folder.resolve().name, evaluation, scores, history))
+    write_text(folder / "report.html", render(folder.resolve().name, evaluation, scores, history, decoding))
     write_json(folder / METRICS, dict(scores))
 
 
@@ -38,6 +39,7 @@ def render(
     evaluation: Evaluation,
     scores: Mapping[str, float],
     history: Sequence[Mapping[str, float]] = (),
+    decoding: Sequence[str] = (),
 ) -> str:
     """One self-contained page, whose size does not grow with the number of images."""
     environment = Environment(loader=PackageLoader("ordseg.report", "."), autoescape=True, trim_blocks=True)
@@ -58,6 +60,7 @@ def render(
             for name, contacts in zip(("Prediction", "Truth"), evaluation.contacts, strict=True)
         },
         charts=curves(history),
+        decoding=decoding,
     )
 
 

@@ -7,6 +7,17 @@ from typing import Any
 from ordseg.catalog.inspection import Inspection
 from ordseg.catalog.recipe import RECIPE
 from ordseg.report.findings import upright_augmentation
+from ordseg.rules.declared import as_keys
+
+_RULE_COMMENTS = {
+    "stack": "what each column passes through; [] for no stack",
+    "stack_axis": "the direction of those columns",
+    "may_vanish": "layers that may thin to nothing, by name or by place in the stack, from 0",
+    "max_step": "pixels that a surface may move between neighbours; {} for no limit",
+    "free": "may lie anywhere",
+    "pieces": "the most connected pieces of a class with all inside it; {} for no limit",
+    "forbid": "these never touch either",
+}
 
 
 def config_text(inspection: Inspection, locations: Mapping[str, str]) -> str:
@@ -36,13 +47,14 @@ def config_text(inspection: Inspection, locations: Mapping[str, str]) -> str:
             "  allow:  # these really touch in the masks",
             *(f"    - {_value(pair)}" for pair in inspection.allow),
         ]
+    for key, value in as_keys(inspection.rules, spec.rank).items():
+        lines.append(f"  {key}: {_value(value)}  # {_RULE_COMMENTS[key]}")
     if codes["ignore"]:
         lines.append(f"  ignore: {_value(_single(codes['ignore']))}")
-    lines.append(
-        f"  size: {_value(size)}  # height and width; thin layers survive it"
-        if size
-        else f"  crop: {_value(crop)}  # shrinking would erase thin layers"
-    )
+    if size:
+        lines.append(f"  size: {_value(size)}  # height and width; thin layers survive it")
+    if crop:
+        lines.append(f"  crop: {_value(crop)}  # shrinking would erase thin layers")
     if upright := upright_augmentation(inspection.plan):
         lines += ["  augment:  # the classes are stacked", *(f"    {k}: {_value(v)}" for k, v in upright.items())]
     lines += ["model:", f"  dice_weight: {RECIPE.model['dice_weight']:g}  # soft Dice beside cross-entropy", "trainer:"]

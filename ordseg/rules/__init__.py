@@ -1,1 +1,1 @@
-"""What a valid mask is, as the training masks show it. No torch."""
+"""What a valid mask is, learning that from masks, and checking a mask. No torch."""

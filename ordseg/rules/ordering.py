@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordseg.order import LabelPair
-from ordseg.rules.stacking import stacked_axes
+from ordseg.rules.stacked_axes import stacked_axes
 from ordseg.scores import Counts
 from ordseg.scores.contacts import border_lengths
 

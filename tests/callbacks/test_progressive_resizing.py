@@ -50,7 +50,8 @@ def fit(root, start_scale=0.5, **geometry):
 @pytest.mark.parametrize(("start_scale", "sizes"), [(0.5, [(64, 96), (96, 144), (120, 190)]), (1, [(120, 190)] * 3)])
 def test_a_network_is_validated_and_saved_at_the_size_that_it_has_seen(tmp_path, start_scale, sizes):
     module = fit(tmp_path, start_scale, size=(120, 190))
-    assert module.seen == [(training, size) for size in sizes for training in (True, False)]
+    *during_the_fit, _trial_of_the_rules = module.seen
+    assert during_the_fit == [(training, size) for size in sizes for training in (True, False)]
     assert {tuple(target.shape[1:]) for _, target in module.batches} == {(120, 190)}
     predictor = Predictor.from_checkpoint(tmp_path / "run/step=1.ckpt", Watched, SmallNetwork())
     watch(predictor.lead)

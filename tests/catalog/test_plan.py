@@ -34,6 +34,11 @@ def test_training_without_keys_makes_the_plan_of_inspect(tmp_path, labels):
     assert str(inspection.splits) == str(data.splits) == "10 train, 2 val, 3 test"
 
 
+def test_many_small_images_give_the_same_plan_although_inspect_counts_them_in_processes(tmp_path):
+    inspection, data = both_plans(write_folder(tmp_path, 200, lambda seed: rings(seed, (16, 20))))
+    assert inspection.plan == data.plan
+
+
 def test_held_out_images_have_no_say_in_either_plan(tmp_path):
     write_folder(tmp_path)
     splits = ["train"] * 9 + ["val"] * 3 + ["test"] * 3

@@ -25,6 +25,8 @@ def assert_scores_as_on_one_process(ordseg):
     ordseg("test", "--ckpt_path=run/best.ckpt", "--out=alone")
     assert read_json("run/metrics.json") == pytest.approx(read_json("alone/metrics.json"), abs=1e-6)
     assert Path("run/per_image.csv").read_text() == Path("alone/per_image.csv").read_text()
+    *_, (_, with_it, without, kept) = torch.load("run/best.ckpt")["ordseg"]["verdicts"]
+    assert f"{100 * (with_it if kept else without):.2f} %" in ordseg("validate", "--ckpt_path=run/best.ckpt")
     printed = ordseg("validate", "--ckpt_path=run/best.ckpt", "--model.decode=argmax")
     assert f"{100 * read_json('run/validation.json')['dice']:.2f} %" in printed.partition("Dice")[2].partition("(")[0]
 

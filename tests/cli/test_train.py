@@ -194,7 +194,8 @@ def test_the_real_command_prints_its_terms_and_a_progress_bar(config):
     for expected in (
         "Loss: cross-entropy",
         "O2(weight=auto",
-        "Decoding: removes every",
+        "Decoding: these rules",
+        "Rules, tried on the validation set",
         "Epoch 1",
         "Files in runs/tiny",
     ):

@@ -1,5 +1,6 @@
 """There is one default recipe, and runs that were made under another are never mixed with it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def test_a_change_to_another_default_of_training_has_to_join_the_recipe():
 def test_a_shipped_study_leaves_nothing_to_the_default_recipe(path):
     for job in read_study(path):
         assert any("dice_weight" in config.get("model", {}) for config in job.configs)
+        assert '"learn_rules": false' in json.dumps(job.configs)
         assert any({"max_epochs", "max_steps"} & set(config.get("trainer", {})) for config in job.configs)
 
 
@@ -64,6 +66,7 @@ def test_a_half_finished_study_ends_under_the_defaults_that_it_began_with(ordseg
     assert "began under earlier defaults" in printed
     assert printed.count("Running") == 1
     assert "train/soft_dice" not in read_json(released_study[1] / "history.json")[-1]
+    assert "learn_rules: false" in (released_study[1] / "config.yaml").read_text()
 
 
 def test_a_new_study_has_todays_defaults(ordseg, released_study):
@@ -81,5 +84,6 @@ def test_runs_of_different_defaults_are_never_compared(ordseg, released_study):
 def test_the_upgrade_step_keeps_the_finished_runs(ordseg, released_study, dice_weight, done):
     study = yaml.safe_load(Path("study.yaml").read_text())
     study["config"]["model"]["dice_weight"] = dice_weight
+    study["config"]["data"] = {"init_args": {"learn_rules": False}}
     write_yaml(Path("study.yaml"), study)
     assert ordseg(*STUDY, "--list").count("done") == done

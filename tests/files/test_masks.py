@@ -110,7 +110,7 @@ def test_an_undeclared_label_is_named_with_its_count(tmp_path, values, classes, 
 @pytest.mark.parametrize("classes", [[0, 128, 255], COLOUR_NAMES, [0, 300, 60000], [[5, 6], 1, 0]])
 def test_encoding_is_the_inverse(tmp_path, classes):
     codes = LabelCodes.parse(**LabelCodes.parse(classes).to_dict())
-    np.testing.assert_array_equal(decode(save(tmp_path / "m.png", codes.to_picture(LABELS)), classes).labels, LABELS)
+    np.testing.assert_array_equal(decode(save(tmp_path / "m.png", codes.to_values(LABELS)), classes).labels, LABELS)
 
 
 def test_a_tiff_of_booleans_is_not_inverted(tmp_path):

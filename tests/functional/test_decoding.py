@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ordseg import ClassOrder
-from ordseg.decoding import mincut
 from ordseg.errors import OrdsegError
 from ordseg.functional import contact_surface, decode_consistent
 from tests import literal
@@ -80,10 +79,10 @@ def test_saturated_probabilities_are_decoded():
     assert contact_surface(decode_consistent(torch.eye(4)[labels].movedim(-1, 1).log()), ClassOrder.chain(4)) == 0
 
 
-@pytest.mark.parametrize("limit", [100, 5000])
-def test_a_region_past_the_limit_still_ends_consistent(monkeypatch, limit):
-    monkeypatch.setattr(mincut, "MAX_NODES", limit)
-    assert contact_surface(decode_consistent(noise(0, 1, 10, 30, 41)), ClassOrder.chain(10)) == 0
+def test_numpy_arrays_give_numpy_arrays():
+    log_probs = noise(0, 2, 4, 9, 12)
+    expected = decode_consistent(log_probs).numpy()
+    np.testing.assert_array_equal(decode_consistent(log_probs.double().numpy()), expected, strict=True)
 
 
 def test_nan_is_refused():

@@ -11,6 +11,7 @@ from ordseg import ClassOrder
 from ordseg.report.evaluation import Evaluation
 from ordseg.report.page import render
 from ordseg.report.pictures import agreement, panels
+from ordseg.rules.rule_set import Rules
 from ordseg.scores import surface_distances
 from tests.helpers import GREYS, rings, save, write_yaml
 
@@ -42,7 +43,7 @@ def test_shrinking_hides_no_forbidden_contact():
 
 
 def test_the_page_stays_small_at_10000_images():
-    evaluation = Evaluation(ClassOrder.chain(3))
+    evaluation = Evaluation(Rules.of_order(ClassOrder.chain(3)))
     measured = evaluation.measure("", rings(0), rings(1))
     for number in range(10_000):
         row = measured.row._replace(name=str(number), dice=(number * 7919 % 10_000) / 1e4)

@@ -7,7 +7,7 @@ from ordseg import ClassOrder
 from ordseg.data import Augmentation
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.functional import contact_surface
-from ordseg.rules.stacking import stacked_axes
+from ordseg.rules.stacked_axes import stacked_axes
 from ordseg.scores import count_contacts
 from ordseg.transforms import augment
 from ordseg.transforms.warp import random_matrices, warp

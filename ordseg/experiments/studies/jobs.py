@@ -160,18 +160,28 @@ def _without_regularizers(config: Config) -> Config:
 
 def _without_pin(configs: list[Config], default: EarlierDefault) -> list[Config]:
     """The configs without the keys that only repeat an earlier default."""
-    kept = []
+    kept: list[Config] = []
     for position, config in enumerate(configs):
         section = config.get(default.section)
-        if not (isinstance(section, dict) and default.option in section):
-            kept.append(config)
-        elif section[default.option] != default.then:
+        nested = isinstance(section, dict) and "init_args" in section
+        path = [default.section, *(["init_args"] if nested else []), default.option]
+        rest, value = _without_key(config, path)
+        if value not in (None, default.then):
             return kept + configs[position:]  # From here on, that value would undo this one.
-        elif rest := {name: value for name, value in section.items() if name != default.option}:
-            kept.append(config | {default.section: rest})
-        elif others := {name: value for name, value in config.items() if name != default.section}:
-            kept.append(others)
+        if rest or value is None:
+            kept.append(rest)
     return kept
+
+
+def _without_key(values: Any, path: list[str]) -> tuple[Any, Any]:
+    """A nested mapping without the key at ``path`` and the mappings that only held it, and that key's value."""
+    key, *deeper = path
+    if not isinstance(values, dict) or key not in values:
+        return values, None
+    inner, value = _without_key(values[key], deeper) if deeper else ({}, values[key])
+    if value is None:
+        return values, None
+    return {name: inner if name == key else each for name, each in values.items() if name != key or inner}, value
 
 
 def _options(configs: list[Config]) -> list[str]:

@@ -1,0 +1,43 @@
+"""Naming the masks that a command writes for a folder, so that none replaces another, or a file of the user's."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ordseg.errors import DataError, OrdsegError
+from ordseg.files.pairing import fold_case, stem_of
+from ordseg.files.writing import written_by_us
+
+
+class Outcome(NamedTuple):
+    """What became of a folder.
+
+    Attributes:
+        written: The name of each mask that was written, with what the user should know about it, if anything.
+        problems: A sentence for each file that gave none.
+    """
+
+    written: dict[str, str | None]
+    problems: list[str]
+
+
+def names_of_outputs(paths: Sequence[Path], base: Path) -> dict[str, Path]:
+    """Each file by the name of its mask, which is its path below ``base`` without the extension."""
+    seen: dict[str, Path] = {}
+    problems = [
+        f"{path}: its mask would replace that of {other.name}; rename one"
+        for path in paths
+        if (other := seen.setdefault(fold_case(str(stem_of(path, base))), path)) != path
+    ]
+    if problems:
+        raise DataError(problems)
+    return {str(stem_of(path, base)): path for path in paths}
+
+
+def check_nothing_is_lost(targets: Iterable[Path]) -> None:
+    """Raise if any of the files exists, and is not an earlier prediction."""
+    if foreign := [target for target in targets if target.exists() and not written_by_us(target)]:
+        raise OrdsegError(
+            f"{foreign[0]}: it is not a prediction, and would be overwritten ({len(foreign)} such files); "
+            "choose another output folder"
+        )
