@@ -6,6 +6,7 @@ This takes over an hour. With ``ORDSEG_RUNS`` set to a folder, the runs stay the
 import json
 import math
 import os
+import re
 import shutil
 from contextlib import nullcontext
 from functools import partial
@@ -99,4 +100,6 @@ def rows(device):
                 folder = Path(runs, device.type, name)
                 if not (folder / "config.yaml").exists():
                     command("inspect", root, "--write-config", folder / "config.yaml")
+                    text = (folder / "config.yaml").read_text()
+                    (folder / "config.yaml").write_text(re.sub(r"size: \[.*?\]", "size: [128, 128]", text))
                 yield from compare(name, folder, device)
