@@ -16,7 +16,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.measure import Row, command, duration, megabytes, process, real_data
-from benchmarks.training import CHAINS, hardware
+from benchmarks.training import hardware
+
+SETS = ("wbc", "axon-sem", "f3-seismic")
 
 PLAIN_SECONDS = 600
 PAPER_SECONDS = {"wbc": 720, "axon-sem": 660, "f3-seismic": 420}  # far short of converging: a lower bound
@@ -95,7 +97,7 @@ def compare(name, folder, device):
 def rows(device):
     kept = os.environ.get("ORDSEG_RUNS")
     with nullcontext(kept) if kept else TemporaryDirectory() as runs:
-        for name in CHAINS:
+        for name in SETS:
             if root := real_data(name):
                 folder = Path(runs, device.type, name)
                 if not (folder / "config.yaml").exists():

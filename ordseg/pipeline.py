@@ -1,7 +1,5 @@
 """From an image's values to class probabilities. Training, testing, ``Predictor`` and ONNX all go through here."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
@@ -35,7 +33,7 @@ class Pipeline(nn.Module):
 
     Attributes:
         is_fitted: Whether the weights have learnt from any input, and so depend on the spec's preprocessing.
-        input_range: The lowest and the highest input that training has seen, if that is known.
+        input_range: The lowest and the highest input in the batches of the user's own loader, if known.
         reduced_size: The size that progressive resizing has reached, while that is below the spec's. A network
             knows only the scale that it has seen, so this holds for prediction too.
         verdicts: What the validation set has shown about each of the spec's rules, once a fit is over.
@@ -187,16 +185,3 @@ def pipeline_of(module: nn.Module) -> Pipeline:
     if not isinstance(pipeline, Pipeline):
         raise OrdsegError("the module is untrained and knows no classes; fit it, load a checkpoint, or pass `order`")
     return pipeline
-
-
-@contextmanager
-def in_evaluation_mode(module: nn.Module) -> Iterator[None]:
-    """A module that has just been trained may be trained further, so it gets its modes back."""
-    training = [part for part in module.modules() if part.training]
-    if training:
-        module.eval()
-    try:
-        yield
-    finally:
-        for part in training:
-            part.training = True

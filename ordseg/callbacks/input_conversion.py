@@ -18,7 +18,7 @@ class InputConversion(Callback):
         self._convert(trainer, pl_module, batch)
         pipeline = pipeline_of(pl_module)
         pipeline.is_fitted = True
-        if _has_images(batch):
+        if pipeline.spec.pixels is None and _has_images(batch):  # A known format needs no range.
             pipeline.observe(batch["image"])
 
     def _convert(self, trainer: Trainer, pl_module: LightningModule, batch: Any, *args: Any, **kwargs: Any) -> None:

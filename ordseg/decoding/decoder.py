@@ -136,7 +136,8 @@ def _decode_contacts(argmax: Labels, log_probs: LogProbs, rules: Rules, budget: 
     clashing = clashing_pixels(labels, rules)
     exact = not clashing.size or (chain is not None and cut_chain(labels, log_probs, clashing, chain, budget))
     if not exact:
-        repair(labels, log_probs, clashing_pixels(labels, rules), rules, budget // 2)
+        left_over = clashing if chain is None else clashing_pixels(labels, rules)
+        repair(labels, log_probs, left_over, rules, budget // 2)
     _remove_extra_pieces(labels, log_probs, rules, budget // 8)
     return labels, exact
 

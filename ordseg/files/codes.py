@@ -91,7 +91,7 @@ class LabelCodes:
         firsts = np.array([group[0] for group in self.classes])
         if firsts.max() >= COLOUR:
             return np.asarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
-        return np.asarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16).take(labels))
+        return np.asarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16)[labels])
 
     def to_labels(self, mask: Mask, *, guess: bool = False) -> MaskLabels:
         """The labels of a mask, or an error that lists its undeclared values.

@@ -20,10 +20,11 @@ from ordseg.errors import OrdsegError, naming
 from ordseg.files.images import read_sample
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.grid import Grid
+from ordseg.models.evaluation_mode import in_evaluation_mode
 from ordseg.module import OrdinalSegmenter, load_module
 from ordseg.module.decode_modes import enforced_rules
 from ordseg.order import ClassOrder
-from ordseg.pipeline import in_evaluation_mode, pipeline_of
+from ordseg.pipeline import pipeline_of
 from ordseg.rules.validity import check_fits
 from ordseg.sample import Labels, Sample
 from ordseg.transforms import stack_images

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from ordseg.errors import OrdsegError, check_choice
+from ordseg.models.evaluation_mode import in_evaluation_mode
 from ordseg.models.padding import run_padded
 from ordseg.models.paper_unet import PaperUNet
 
@@ -107,10 +108,8 @@ def freeze_unused(network: nn.Module, in_channels: int) -> None:
     if not isinstance(network, smp.base.SegmentationModel):
         return
     trainable = [p for part in (network.encoder, network.decoder) for p in part.parameters() if p.requires_grad]
-    modes = {module: module.training for module in network.modules()}
     probe = torch.zeros(1, in_channels, 64, 64, device=trainable[0].device)
-    gradients = torch.autograd.grad(run_padded(network.eval(), probe).sum(), trainable, allow_unused=True)
+    with in_evaluation_mode(network):
+        gradients = torch.autograd.grad(run_padded(network, probe).sum(), trainable, allow_unused=True)
     for parameter, gradient in zip(trainable, gradients, strict=True):
         parameter.requires_grad_(gradient is not None)
-    for module, training in modes.items():
-        module.training = training

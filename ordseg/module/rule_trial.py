@@ -16,7 +16,8 @@ from ordseg.checkpoint import KEY
 from ordseg.data.base import OrdinalDataModule
 from ordseg.functional.consistent_labels import decode_batch
 from ordseg.functional.tensor_counts import most_probable
-from ordseg.pipeline import in_evaluation_mode, pipeline_of
+from ordseg.models.evaluation_mode import in_evaluation_mode
+from ordseg.pipeline import pipeline_of
 from ordseg.rules.rule_set import Rules
 from ordseg.rules.sentences import verdict_lines
 from ordseg.rules.verdicts import judge

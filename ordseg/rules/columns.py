@@ -67,12 +67,19 @@ class Columns:
         """How many columns have each sequence."""
         return Counter(sequence for mask in self.masks for sequence in mask.sequences)
 
+    def visible(self, hidden: Collection[int]) -> Counter[ClassSequence]:
+        """:attr:`counts` with the ``hidden`` classes and ignored pixels passed over."""
+        passed_over, visible = bytes([*hidden, IGNORE]), Counter[ClassSequence]()
+        for sequence, count in self.counts.items():
+            visible[_without(sequence, passed_over)] += count
+        return visible
+
     def share_in_order(self, levels: ClassSequence, hidden: Collection[int], holding: int | None = None) -> float:
-        """Of the columns, or of those ``holding`` a class: how many fit ``levels`` if ``hidden`` is passed over."""
-        counts = {sequence: count for sequence, count in self.counts.items() if holding is None or holding in sequence}
-        passed_over = bytes([*hidden, IGNORE])
-        fitting = (n for sequence, n in counts.items() if places_in(levels, without(sequence, passed_over)) is not None)
-        return sum(fitting) / sum(counts.values())
+        """Of the columns, or of those ``holding`` a visible class: how many fit ``levels``."""
+        visible = self.visible(hidden)
+        counted = [sequence for sequence in visible if holding is None or holding in sequence]
+        fitting = sum(visible[sequence] for sequence in counted if places_in(levels, sequence) is not None)
+        return fitting / sum(visible[sequence] for sequence in counted)
 
 
 def visible_borders(
@@ -94,7 +101,7 @@ def visible_borders(
     return [(run, before, after) for run, (before, after) in pairs if before is not None and after is not None]
 
 
-def without(sequence: ClassSequence, labels: bytes) -> ClassSequence:
+def _without(sequence: ClassSequence, labels: bytes) -> ClassSequence:
     """A sequence without some classes, whose neighbours then merge if they are alike."""
     return bytes(label for label, _ in groupby(sequence.translate(None, labels)))
 

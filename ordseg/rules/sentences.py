@@ -16,7 +16,7 @@ _DIRECTIONS = {
 def sentences(rules: Rules, rank: int) -> dict[str, str]:
     """What each rule says, by its name."""
     names = rules.order.names
-    said = {CONTACTS: _contacts(rules), CONTACTS_ACROSS_SLICES: ""}
+    said = {CONTACTS: _contacts(rules)}
     if rank == 3:
         across = _pairs(rules, rules.forbidden_along(AXES["depth"]))
         said[CONTACTS_ACROSS_SLICES] = f"From one slice to the next, these never touch: {across}"

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ordseg.order import IGNORE
-from ordseg.rules.columns import ClassSequence, Columns, without
+from ordseg.rules.columns import ClassSequence, Columns
 from ordseg.rules.rule_set import MAX_LEVELS
 from ordseg.rules.stack_measures import LEAST_SHARE, FoundStack, measure_stack
 from ordseg.rules.stacked_axes import stacked_axes
@@ -38,12 +37,11 @@ def find_stack(masks: Sequence[Labels], contacts: Counts, free: tuple[int, ...] 
     if not 2 <= len(levels) <= MAX_LEVELS or (free is not None and set(found_free) != set(free)):
         return None
     # Lines through a nested shape also pass its classes in order, out and back. But many miss it, or its inner classes.
-    passed_over, total = bytes([*found_free, IGNORE]), seen_columns.counts.total()
-    visible = [(without(sequence, passed_over), count) for sequence, count in seen_columns.counts.items()]
+    visible = seen_columns.visible(found_free)
     if stacked_axes(contacts)[axis]:
-        spans_the_image = sum(count for sequence, count in visible if len(sequence) > 1) > total / 2
+        spans_the_image = sum(count for sequence, count in visible.items() if len(sequence) > 1) > visible.total() / 2
     else:
-        spans_the_image = sum(count for sequence, count in visible if sequence == levels) >= LEAST_SHARE * total
+        spans_the_image = visible[levels] >= LEAST_SHARE * visible.total()
     if spans_the_image and seen_columns.share_in_order(levels, found_free) >= LEAST_SHARE:
         return measure_stack(masks, tuple(levels), found_free, axis)
     return None
@@ -53,9 +51,7 @@ def _find_levels(
     seen_columns: Columns, num_classes: int, declared_free: tuple[int, ...]
 ) -> tuple[ClassSequence, tuple[int, ...]]:
     """Start from the commonest sequence. Each other class is a further layer if it has one place, and else is free."""
-    visible = Counter[ClassSequence]()
-    for sequence, count in seen_columns.counts.items():
-        visible[without(sequence, bytes([*declared_free, IGNORE]))] += count
+    visible = seen_columns.visible(declared_free)
     levels = max(visible, key=lambda sequence: (len(sequence) > 1, visible[sequence]))
     unplaced = set(range(num_classes)) - set(levels)
     columns_with = {label: sum(n for sequence, n in visible.items() if label in sequence) for label in unplaced}

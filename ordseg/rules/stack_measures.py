@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordseg.order import IGNORE
-from ordseg.rules.columns import ClassSequence, Columns, places_in, visible_borders, without
+from ordseg.rules.columns import ClassSequence, Columns, places_in, visible_borders
 from ordseg.rules.rule_set import AXES, MaxStep, Stack
 from ordseg.sample import Labels
 
@@ -41,7 +41,8 @@ def _measure(seen_columns: Columns, levels: ClassSequence, free: tuple[int, ...]
     for sequence, count in seen_columns.counts.items():
         for _, before, after in visible_borders(levels, sequence, hidden):
             missing[before + 1 : after] += count
-        seen[places_in(levels, without(sequence, bytes(hidden))) or []] += count
+    for sequence, count in seen_columns.visible(free).items():
+        seen[places_in(levels, sequence) or []] += count
     may_vanish = np.flatnonzero(missing >= _VANISHING_SHARE * (missing + seen))
     stack = Stack(tuple(levels), seen_columns.axis, tuple(may_vanish.tolist()))
 

@@ -31,7 +31,8 @@ def check_range(images: Tensor, inputs: Tensor, trained: Tensor, declared_std: S
     width = high - low
     # By channel, since means that differ between the channels would make a flat image look wide.
     other_axes = [0, *range(2, inputs.ndim)]
-    lows, highs = inputs.float().amin(other_axes), inputs.float().amax(other_axes)
+    values = inputs.float()
+    lows, highs = values.amin(other_axes), values.amax(other_axes)
     own_low, own_high = float(lows.min()), float(highs.max())
 
     far_outside = own_low < low - _FAR_OUTSIDE * width or own_high > high + _FAR_OUTSIDE * width
