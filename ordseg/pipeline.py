@@ -1,4 +1,4 @@
-"""From an image's values to class probabilities. Training, testing, ``Predictor`` and ONNX all go through here."""
+"""From an image's values to its labels. Training, testing, ``Predictor`` and ONNX all go through here."""
 
 from functools import partial
 from typing import Any, Self
@@ -7,11 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from ordseg.catalog.spec import DataSpec
+from ordseg.decoding import Decoded
 from ordseg.errors import OrdsegError
 from ordseg.files.pixel_format import PixelFormat
+from ordseg.functional.consistent_labels import decode_batch
 from ordseg.functional.heads import Head
 from ordseg.grid import Shape
 from ordseg.models.padding import run_padded
+from ordseg.rules.decode_modes import Decode, Enforcement
 from ordseg.rules.verdicts import Verdict
 from ordseg.transforms import average_over_flips, convert_pixels, resize, sliding_window
 from ordseg.transforms.input_range import check_range
@@ -20,11 +23,12 @@ from ordseg.transforms.spatial import Forward
 
 
 class Pipeline(nn.Module):
-    """The preprocessing, the network and the head of one model.
+    """The preprocessing, the network, the head and the decoding of one model.
 
-    An image passes through three calls. :meth:`convert` brings the values of its files to those of the training
-    batches, :meth:`infer` gives the logits of the whole image, and ``head.log_probs`` makes probabilities of them.
-    Training batches are resized or cropped already, and so take :meth:`forward` in place of :meth:`infer`.
+    An image passes through four calls. :meth:`convert` brings the values of its files to those of the training
+    batches, :meth:`infer` gives the logits of the whole image, ``head.log_probs`` makes probabilities of them, and
+    :meth:`decode` chooses the labels. Training batches are resized or cropped already, and so take :meth:`forward`
+    in place of :meth:`infer`.
 
     Args:
         spec: The classes and the preprocessing. It never changes; :meth:`with_spec` makes another pipeline.
@@ -109,13 +113,13 @@ class Pipeline(nn.Module):
         logits = run_padded(self.network, self.standardise(resize(images, self.reduced_size)))
         return resize(logits, images.shape[2:]) if self.reduced_size else logits
 
-    def infer(self, images: Tensor, flips: bool = False, forward: Forward | None = None) -> Tensor:
+    def infer(self, images: Tensor, flips: bool = False, own_forward: Forward | None = None) -> Tensor:
         """Run the network on whole images, by way of the size and the windows of training.
 
         Args:
             images: Converted ``(N, C, *spatial)`` images of any size.
             flips: Use test-time augmentation, with the flips that training used.
-            forward: Replaces :meth:`forward`, for a module that wraps it.
+            own_forward: The ``forward`` of a user's subclass of the module, if it has one.
 
         Returns:
             Float32 logits at the images' own size.
@@ -123,9 +127,26 @@ class Pipeline(nn.Module):
         self._check_shape(images)
         size = self.reduced_size or self.spec.size
         window = None if torch.compiler.is_exporting() else self.spec.crop  # ONNX has no loop over any number of them
-        run = partial(average_over_flips, forward or self, axes=self.spec.flips if flips else ())
+        run = partial(average_over_flips, own_forward or self, axes=self.spec.flips if flips else ())
         logits = sliding_window(run, resize(images, size), window).contiguous()
         return resize(logits, images.shape[2:]) if size else logits
+
+    def decode(self, log_probs: Tensor, argmax: Tensor, mode: Decode = "auto") -> list[Decoded]:
+        """Choose for each image the most probable labels that obey the rules.
+
+        Args:
+            log_probs: ``(N, K, *spatial)``, at the images' own size.
+            argmax: ``(N, *spatial)``, their most probable classes.
+            mode: Which rules to enforce, as the module's ``decode`` option says it.
+
+        Returns:
+            Each image's labels, and how they came about.
+        """
+        return decode_batch(argmax, log_probs, self.enforcement(mode).rules)
+
+    def enforcement(self, mode: Decode) -> Enforcement:
+        """What :meth:`decode` does in a mode."""
+        return Enforcement(mode, self.spec.order, self.spec.rules, self.verdicts, self.spec.rank)
 
     def observe(self, images: Tensor) -> None:
         """Widen ``input_range`` to a training batch, without waiting for its device."""

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ordseg.files.codes import LabelCodes, MaskLabels, binary_layer
 from ordseg.files.labels import labels_of, read_masks
 from ordseg.files.masks import COLOUR, Mask, distances, format_code, parse_code
 from ordseg.files.pairing import Pair, fold_case
-from ordseg.files.parallel import FAR_AHEAD, map_in_threads
+from ordseg.files.parallel import FAR_AHEAD, map_in_threads, map_in_turn
 from ordseg.order import ClassOrder
 
 _MANY = 200
@@ -29,16 +29,17 @@ class MaskFiles:
         pairs: Those whose masks can be read.
         problems: What is wrong with the others.
         per_class: Whether each class has a file of its own.
+        are_many_and_small: Whether threads would only queue for the GIL on them.
     """
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         self.pairs: list[Pair] = []
         self.problems: list[str] = []
         self._kept: dict[str, dict[str, Mask]] = {}
+        self.are_many_and_small = len(pairs) >= _MANY and _are_small(pairs)
+        each = map_in_turn if self.are_many_and_small else partial(map_in_threads, ahead=FAR_AHEAD)
         room = _KEPT_BYTES
-        for pair, masks in map_in_threads(
-            lambda pair: (pair, read_masks(pair.masks)), pairs, self.problems, "Masks", FAR_AHEAD
-        ):
+        for pair, masks in each(lambda pair: (pair, read_masks(pair.masks)), pairs, self.problems, "Masks"):
             self.pairs.append(pair)
             room -= sum(mask.values.nbytes + mask.lengths.nbytes for mask in masks.values())
             if room > 0:
@@ -53,14 +54,10 @@ class MaskFiles:
         """The labels of a pair."""
         return labels_of(self.of(pair), order, codes)
 
-    @property
-    def are_many_and_small(self) -> bool:
-        """Whether to count them is quicker in processes than in threads."""
-        some = (mask for k in evenly_spaced(len(self.pairs)) for mask in self.of(self.pairs[k]).values())
-        return len(self.pairs) >= _MANY and all(math.prod(mask.shape) < SMALL_SAMPLE for mask in some)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_kept": {}}  # Another process is quicker reading its share of the masks again.
+def _are_small(pairs: Sequence[Pair]) -> bool:
+    some = map_in_threads(read_masks, [pairs[k].masks for k in evenly_spaced(len(pairs), 4)], problems=[])
+    return all(math.prod(mask.shape) < SMALL_SAMPLE for masks in some for mask in masks.values())
 
 
 def classes_of_layers(masks: MaskFiles, order: Sequence[str] | None) -> tuple[list[str], LabelCodes]:

@@ -95,7 +95,7 @@ class Record(NamedTuple):
     counts: MaskCounts
 
     @classmethod
-    def of(cls, pair: Pair, sample: Sample, num_classes: int, unclear: int) -> Self:
+    def of(cls, pair: Pair, sample: Sample, unclear: int, num_classes: int) -> Self:
         """The record of a sample at its own size."""
         counts = MaskCounts.of(sample.labels, num_classes, unclear)
         return cls(pair, sample.grid, PixelFormat.of(sample.image), _digest(sample), _moments(sample), counts)

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from threading import Lock
 from typing import Self
 
@@ -12,13 +13,16 @@ from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.pairing import Found, Pair
-from ordseg.files.parallel import FAR_AHEAD, map_in_processes, map_in_threads
+from ordseg.files.parallel import map_in_processes, map_in_threads, map_in_turn, progress
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.sample import Sample
 
 # Below this many pixels, counting is a hundred short calls, and two threads would mostly pass the GIL to and fro.
 SMALL_SAMPLE = 2**17
 _one_at_a_time = Lock()
+_LARGEST_GROUP, _FEWEST_GROUPS = 32, 64
+
+OnSample = Callable[[Pair, Sample], None]
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def scan_files(
     found: Found,
     reader: SampleReader,
     unlabelled: Sequence[Pair] = (),
-    on_sample: Callable[[Pair, Sample], None] | None = None,
+    on_sample: OnSample | None = None,
     in_processes: bool = False,
 ) -> Scan:
     """Read every file once.
@@ -70,7 +74,7 @@ def scan_files(
         reader: Reads a pair.
         unlabelled: Further images, as pairs without masks.
         on_sample: Is shown each sample, in the reading thread, so that a cache need not read it again.
-        in_processes: Use processes in place of threads, for a ``reader`` that can be pickled.
+        in_processes: Use processes in place of threads, for a ``reader`` that can be pickled and no ``on_sample``.
 
     Raises:
         DataError: With everything that is wrong with the files, all at once.
@@ -83,9 +87,11 @@ def scan_files(
         f"{count} pairs are named {name!r}; give each its own name" for name, count in names.items() if count > 1
     ]
 
-    record_of, pairs = partial(_record_of, reader, on_sample), [*found.pairs, *unlabelled]
-    in_parallel = map_in_processes if in_processes else partial(map_in_threads, ahead=FAR_AHEAD)
-    records = list(in_parallel(record_of, pairs, problems, "Reading"))
+    pairs = [*found.pairs, *unlabelled]
+    if in_processes:
+        records = list(map_in_processes(partial(_record_of, reader), pairs, problems, "Reading"))
+    else:
+        records = _records_in_threads(pairs, reader, on_sample, problems)
     if not records:
         raise DataError(problems)
     separate = any(pair.more_channels for pair in found.pairs)
@@ -96,12 +102,38 @@ def scan_files(
     return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes)
 
 
-def _record_of(reader: SampleReader, on_sample: Callable[[Pair, Sample], None] | None, pair: Pair) -> Record:
-    sample, unclear = reader.read_and_count_unclear(pair)
-    with _one_at_a_time if sample.grid.pixels < SMALL_SAMPLE else nullcontext():
+def _record_of(reader: SampleReader, pair: Pair) -> Record:
+    return Record.of(pair, *reader.read_and_count_unclear(pair), len(reader.codes.classes))
+
+
+def _records_in_threads(
+    pairs: Sequence[Pair], reader: SampleReader, on_sample: OnSample | None, problems: list[str]
+) -> list[Record]:
+    """Small samples are read several at a time and then counted, so that one thread reads while another counts."""
+
+    def count(pair: Pair, sample: Sample, unclear: int) -> Record:
         if on_sample:
             on_sample(pair, sample)
-        return Record.of(pair, sample, len(reader.codes.classes), unclear)
+        return Record.of(pair, sample, unclear, len(reader.codes.classes))
+
+    def read(pair: Pair) -> Record | tuple[Pair, Sample, int]:
+        sample, unclear = reader.read_and_count_unclear(pair)
+        return (pair, sample, unclear) if sample.grid.pixels < SMALL_SAMPLE else count(pair, sample, unclear)
+
+    def scan_group(group: Sequence[Pair]) -> tuple[list[Record], list[str]]:
+        failures: list[str] = []
+        outcomes = list(map_in_turn(read, group, failures))
+        with _one_at_a_time:
+            return [each if isinstance(each, Record) else count(*each) for each in outcomes], failures
+
+    size = min(_LARGEST_GROUP, 1 + len(pairs) // _FEWEST_GROUPS)
+    counted = iter(progress(pairs, "Reading"))
+    groups = iter(lambda: list(islice(counted, size)), [])
+    records = []
+    for of_group, failures in map_in_threads(scan_group, groups, problems, ahead=2):
+        records += of_group
+        problems += failures
+    return records
 
 
 def state_of_files(pairs: Sequence[Pair]) -> list[object]:

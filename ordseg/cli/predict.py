@@ -28,12 +28,10 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     with importing_torch():
         from ordseg.inference import Predictor
         from ordseg.inference.image_folders import Outputs, predict_folder
-        from ordseg.module.decode_modes import describe_decoding
-        from ordseg.pipeline import pipeline_of
 
     predictor = Predictor.from_checkpoint(
         options.ckpt_path, device=options.device, flips=options.flips, **model_arguments(options)
     )
-    print(describe_decoding(predictor.lead.options.decode, pipeline_of(predictor.lead)))
+    print(predictor.lead.enforcement)
     outputs = Outputs(options.out, options.overlays, options.probabilities, options.indices)
     report_outcome(predict_folder(predictor, options.images, outputs), options.out)

@@ -31,8 +31,6 @@ from ordseg.experiments.trainer_setup import TRAINER_DEFAULTS, trainer_arguments
 from ordseg.files.configs import read_yaml
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
-from ordseg.module.decode_modes import decoding_lines
-from ordseg.pipeline import pipeline_of
 from ordseg.report.page import EXAMPLES, METRICS, write_results
 from ordseg.scores.table import Mode
 
@@ -202,8 +200,7 @@ class Run(LightningCLI):
             check_no_scores(self.out)
             with atomic(self.out / EXAMPLES) as scratch, scratch.open("wb") as file:
                 np.savez_compressed(file, **evaluation.examples())
-            decoding = decoding_lines(self.model.options.decode, pipeline_of(self.model))
-            write_results(self.out, evaluation, scores, read_history(self.out), decoding)
+            write_results(self.out, evaluation, scores, read_history(self.out), self.model.enforcement.lines())
         return scores
 
 

@@ -4,9 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -16,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8
+_function_of_worker: list[Callable[[Any], Any]] = []
 
 FAR_AHEAD = 32
 """For results that are small."""
@@ -39,7 +39,7 @@ def map_in_threads(
     """
     threads = min(cpu_count(), _MOST_WORKERS)
     with ThreadPoolExecutor(threads) as pool:
-        futures = (pool.submit(_attempt, function, item) for item in _progress(items, title))
+        futures = (pool.submit(_attempt, function, item) for item in progress(items, title))
         pending = deque(islice(futures, ahead * threads))
         while pending:
             pending.extend(islice(futures, 1))
@@ -48,16 +48,35 @@ def map_in_threads(
             yield from results
 
 
+def map_in_turn(
+    function: Callable[[Item], Result], items: Iterable[Item], problems: list[str], title: str | None = None
+) -> Iterator[Result]:
+    """:func:`map_in_threads` in the caller's thread, for steps too short to gain from others."""
+    for item in progress(items, title):
+        results, failures = _attempt(function, item)
+        problems += failures
+        yield from results
+
+
 def map_in_processes(
     function: Callable[[Item], Result], items: Sequence[Item], problems: list[str], title: str
 ) -> Iterator[Result]:
     """:func:`map_in_threads` for many short steps, where threads would queue for the GIL. Results should be small."""
     workers = max(1, min(cpu_count(), _MOST_WORKERS, len(items)))
-    with ProcessPoolExecutor(workers) as pool:
-        outcomes = pool.map(partial(_attempt, function), items, chunksize=min(32, 1 + len(items) // (8 * workers)))
-        for _, (results, failures) in zip(_progress(items, title), outcomes, strict=True):
+    # The function may hold much data, so each worker gets it once, and not with every item.
+    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(function,)) as pool:
+        outcomes = pool.map(_attempt_in_worker, items, chunksize=min(32, 1 + len(items) // (8 * workers)))
+        for _, (results, failures) in zip(progress(items, title), outcomes, strict=True):
             problems += failures
             yield from results
+
+
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    _function_of_worker.append(function)
+
+
+def _attempt_in_worker(item: Any) -> tuple[list[Any], list[str]]:
+    return _attempt(_function_of_worker[0], item)
 
 
 def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[list[Result], list[str]]:
@@ -67,7 +86,8 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[list[Resul
         return [], error.problems if isinstance(error, DataError) else [str(error)]
 
 
-def _progress(items: Iterable[Item], title: str | None) -> Iterable[Item]:
+def progress(items: Iterable[Item], title: str | None) -> Iterable[Item]:
+    """The same items, counted on the screen if there is a ``title``."""
     return tqdm(items, title, unit="file", leave=False, delay=0.2) if title else items
 
 

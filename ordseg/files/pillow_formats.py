@@ -1,12 +1,19 @@
 """Reading the picture formats that Pillow knows."""
 
+import logging
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ordseg.errors import OrdsegError
-from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha
+from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha, upright
+
+_PLAIN_PNG_MODES = ("L", "LA", "RGB", "RGBA", "I;16B", "LA;16B", "RGB;16B", "RGBA;16B")
+_EXIF_MARKERS = (b"eXIf", b"type exif", b"adobe.xmp")
+
+logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng warns of colour profiles, which are not used.
 
 # Pillow's own limit would refuse ordinary slide and satellite images.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -15,16 +22,15 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 def read_with_pillow(path: Path) -> Raster:
     """The picture, turned as its EXIF orientation says."""
-    with Image.open(path) as file:
+    with path.open("rb") as stream, Image.open(stream) as file:
         if file.width * file.height > MAX_PIXELS:
             raise OrdsegError(TOO_LARGE)
         # The further frames of a phone's JPEG are only previews.
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise OrdsegError(f"it holds several frames, and {NO_VOLUMES}")
-        if file.format == "PNG" and file.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
-            import imagecodecs  # Pillow would keep only the high bytes.
-
-            return split_alpha(imagecodecs.png_decode(path.read_bytes()))
+        if file.format == "PNG" and file.tile[0].args in _PLAIN_PNG_MODES:
+            stream.seek(0)
+            return _read_png(stream.read(), file)
         file.load()
         ImageOps.exif_transpose(file, in_place=True)
         image = file.convert("RGB") if file.mode in ("CMYK", "YCbCr", "LAB", "HSV") else file
@@ -36,3 +42,11 @@ def read_with_pillow(path: Path) -> Raster:
         colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
         alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
         return Raster(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
+
+
+def _read_png(data: bytes, file: Image.Image) -> Raster:
+    """libpng is up to twice as quick as Pillow, which would also keep only the high bytes of 16-bit colours."""
+    pixels = np.atleast_3d(imagecodecs.png_decode(data))[..., : len(file.getbands())]
+    if any(marker in data for marker in _EXIF_MARKERS):  # To find that there is none, Pillow decodes the picture.
+        pixels = upright(pixels, file.getexif().get(ExifTags.Base.Orientation, 1))
+    return split_alpha(pixels)

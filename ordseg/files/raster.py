@@ -24,3 +24,9 @@ class Raster:
 def split_alpha(pixels: NDArray[Any]) -> Raster:
     """The raster of grey or RGB values, of which a second or a fourth channel is alpha."""
     return Raster(pixels[..., :-1], pixels[..., -1]) if pixels.shape[-1] in (2, 4) else Raster(pixels)
+
+
+def upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Apply an EXIF orientation."""
+    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
+    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]

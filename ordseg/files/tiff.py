@@ -1,14 +1,12 @@
 """Reading TIFF."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ordseg.errors import OrdsegError
 from ordseg.files.pillow_formats import read_with_pillow
-from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha
+from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha, upright
 from ordseg.sample import MAX_CHANNELS
 
 _AS_STORED = (0, 1, 2)  # TIFF's two kinds of grey, and RGB. Inverting "min is white" would swap labels.
@@ -34,15 +32,9 @@ def read_tiff(path: Path) -> Raster:
         if height * width > MAX_PIXELS:
             raise OrdsegError(TOO_LARGE)
         pixels = np.moveaxis(series.asarray(), (axes.index("Y"), axes.index("X")), (0, 1))
-        pixels = _upright(pixels.reshape(height, width, -1), int(page.tags.valueof("Orientation", 1)))
+        pixels = upright(pixels.reshape(height, width, -1), int(page.tags.valueof("Orientation", 1)))
         # Writers call any fourth channel alpha, so only one that is mostly opaque is surely not data.
         is_alpha = page.extrasamples and page.extrasamples[-1] and pixels.dtype.kind == "u"
         if is_alpha and (pixels[..., -1] == np.iinfo(pixels.dtype).max).mean() > 0.5:
             return split_alpha(pixels)
         return Raster(pixels)
-
-
-def _upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """Apply an EXIF orientation."""
-    pixels = pixels.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else pixels
-    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]

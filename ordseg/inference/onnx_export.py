@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from ordseg.errors import OrdsegError
 from ordseg.files.writing import atomic
 from ordseg.module import OrdinalSegmenter
-from ordseg.module.decode_modes import enforced_rules
 from ordseg.pipeline import pipeline_of
 
 _OPSET = 18  # the first whose Resize can antialias
@@ -49,7 +48,7 @@ def export_onnx(module: OrdinalSegmenter, path: Path) -> None:
         verbose=False,
     )
     assert program is not None
-    enforced = enforced_rules(module.options.decode, pipeline_of(module))
+    enforced = module.enforcement.rules
     metadata = {
         "class_names": spec.order.names,
         "mask_values": [values[0] for values in spec.codes.to_dict()["classes"]],

@@ -22,7 +22,6 @@ from ordseg.functional.tensor_counts import most_probable
 from ordseg.grid import Grid
 from ordseg.models.evaluation_mode import in_evaluation_mode
 from ordseg.module import OrdinalSegmenter, load_module
-from ordseg.module.decode_modes import enforced_rules
 from ordseg.order import ClassOrder
 from ordseg.pipeline import pipeline_of
 from ordseg.rules.validity import check_fits
@@ -67,10 +66,7 @@ class Predictor:
             self.spec.check_fits(pipeline_of(member).spec)
             if member.options.head != self.lead.options.head:
                 raise OrdsegError("the members of an ensemble need the same head")
-        kinds = {
-            tuple(enforced_rules(each.options.decode, pipeline_of(each)).names(self.spec.rank)) for each in self.modules
-        }
-        if len(kinds) > 1:
+        if len({tuple(each.enforcement.rules.names(self.spec.rank)) for each in self.modules}) > 1:
             logger.warning("Note: the members of the ensemble have different rules, and those of the first are used.")
 
     @classmethod
@@ -162,7 +158,7 @@ class Predictor:
         with naming(paths[0] if paths else "the image"):
             if sample.grid.rank != self.spec.rank:
                 raise OrdsegError(f"it has {sample.grid.rank} spatial axes, but the model takes {self.spec.rank}")
-            check_fits(sample.grid.shape, enforced_rules(self.lead.options.decode, pipeline_of(self.lead)))
+            check_fits(sample.grid.shape, self.lead.enforcement.rules)
             return Prepared(sample, [pipeline_of(member).convert(values)[0] for member in self.modules])
 
     @torch.inference_mode()

@@ -12,9 +12,9 @@ from ordseg.catalog.spec import DataSpec
 from ordseg.data.batches import Batch
 from ordseg.errors import OrdsegError
 from ordseg.models.gaussian_classifier import Feature, GaussianClassifier, Prior
-from ordseg.module.decode_modes import Decode
 from ordseg.module.segmenter import OrdinalSegmenter
 from ordseg.pipeline import pipeline_of
+from ordseg.rules.decode_modes import Decode
 
 
 class GaussianSegmenter(OrdinalSegmenter):

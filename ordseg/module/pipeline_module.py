@@ -21,13 +21,13 @@ from ordseg.functional.heads import create_head
 from ordseg.metrics.argmax_scores import ArgmaxScores
 from ordseg.models.factory import check_suits, freeze_unused
 from ordseg.module.class_weights import class_weights_for
-from ordseg.module.decode_modes import describe_decoding
 from ordseg.module.initial_weights import load_initial_weights
 from ordseg.module.model_entry import ModelIdentity, arguments_for, changed_arguments, plain_arguments
 from ordseg.module.own_callbacks import attach_own_callbacks
 from ordseg.order import ClassOrder
 from ordseg.pipeline import Pipeline, pipeline_of
 from ordseg.report.findings import describe_geometry
+from ordseg.rules.decode_modes import Enforcement
 from ordseg.rules.verdicts import still_valid
 
 logger = logging.getLogger(__name__)
@@ -67,6 +67,11 @@ class PipelineModule(LightningModule, ABC):
     def network(self) -> nn.Module:
         """The network inside the pipeline."""
         return pipeline_of(self).network
+
+    @property
+    def enforcement(self) -> Enforcement:
+        """The rules that decoding enforces, and why."""
+        return pipeline_of(self).enforcement(self.options.decode)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "network":
@@ -209,4 +214,4 @@ class PipelineModule(LightningModule, ABC):
         rank_zero_info(f"Classes: {spec.order}")
         rank_zero_info(describe_geometry(spec))
         rank_zero_info(f"Loss: {' + '.join([*base, *map(repr, callbacks_of(self.trainer, Regularizer))])}")
-        rank_zero_info(describe_decoding(self.options.decode, pipeline_of(self)))
+        rank_zero_info(str(self.enforcement))

@@ -52,13 +52,13 @@ class RuleTrial(Callback):
     on_fit_end = on_train_end  # A run that was killed after its last step resumes without any training.
 
 
-def _dice_under(tried: list[Rules], trainer: Trainer, module: LightningModule, data: OrdinalDataModule) -> list[float]:
+def _dice_under(tried: list[Rules], trainer: Trainer, module: Any, data: OrdinalDataModule) -> list[float]:
     pipeline = pipeline_of(module)
     count = len(pipeline.spec.order)
     confusion = np.zeros((len(tried), count, count), np.int64)
     for batch in data.whole_images("val"):
         images = pipeline.convert(batch["image"].to(module.device), batch["pixel_format"])
-        log_probs = pipeline.head.log_probs(pipeline.infer(images, forward=module))
+        log_probs = pipeline.head.log_probs(module.predict_logits(images))
         argmax, log_probs = most_probable(log_probs).cpu(), log_probs.cpu()
         for counts, rules in zip(confusion, tried, strict=True):
             for truth, decoded in zip(batch["mask"].numpy(), decode_batch(argmax, log_probs, rules), strict=True):

@@ -19,17 +19,17 @@ from ordseg.data.batches import Batch
 from ordseg.decoding import Decoded
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional import soft_dice_loss
-from ordseg.functional.consistent_labels import decode_batch, stack_labels
+from ordseg.functional.consistent_labels import stack_labels
 from ordseg.functional.heads import HeadName
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.functional.tensors import without_autocast
 from ordseg.models.factory import create_network
 from ordseg.module.class_weights import ClassWeights
-from ordseg.module.decode_modes import Decode, enforced_rules
 from ordseg.module.initial_weights import pretrained_encoder
 from ordseg.module.pipeline_module import PipelineModule
 from ordseg.order import ClassOrder
 from ordseg.pipeline import pipeline_of
+from ordseg.rules.decode_modes import Decode
 
 
 class OrdinalSegmenter(PipelineModule):
@@ -167,7 +167,7 @@ class OrdinalSegmenter(PipelineModule):
         Returns:
             ``(N, *spatial)`` labels.
         """
-        return stack_labels(self._decode_by_rules(log_probs, argmax)).to(argmax)
+        return stack_labels(pipeline_of(self).decode(log_probs, argmax, self.options.decode)).to(argmax)
 
     # The steps.
 
@@ -186,10 +186,12 @@ class OrdinalSegmenter(PipelineModule):
         Returns:
             Logits at the images' own size.
         """
-        return pipeline_of(self).infer(images, flips, forward=self)
+        if self._overrides("forward"):
+            return pipeline_of(self).infer(images, flips, own_forward=self)
+        return pipeline_of(self).infer(images, flips)
 
     def decode_images(self, log_probs: Tensor, argmax: Tensor) -> list[Decoded]:
-        """Run :meth:`decode`, and say for each image how its labels came about.
+        """Decode as the pipeline does, or as a subclass's :meth:`decode`, and say how the labels came about.
 
         Args:
             log_probs: ``(N, K, *spatial)``, at the images' own size.
@@ -198,8 +200,8 @@ class OrdinalSegmenter(PipelineModule):
         Returns:
             The outcome for each image.
         """
-        if type(self).decode is OrdinalSegmenter.decode:
-            return self._decode_by_rules(log_probs, argmax)
+        if not self._overrides("decode"):
+            return pipeline_of(self).decode(log_probs, argmax, self.options.decode)
         masks, before = (each.byte().cpu().numpy() for each in (self.decode(log_probs, argmax.clone()), argmax))
         return [Decoded.of(mask, own, None, self.order) for mask, own in zip(masks, before, strict=True)]
 
@@ -225,8 +227,8 @@ class OrdinalSegmenter(PipelineModule):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
-    def _decode_by_rules(self, log_probs: Tensor, argmax: Tensor) -> list[Decoded]:
-        return decode_batch(argmax, log_probs, enforced_rules(self.options.decode, pipeline_of(self)))
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(OrdinalSegmenter, method)
 
     def _all_losses(self, prediction: Prediction) -> dict[str, Tensor]:
         return regularized(self, prediction, self.base_losses(prediction), pipeline_of(self).spec.observed_order)
