@@ -1,7 +1,7 @@
 """The most probable labelling that has a stack in every column.
 
 Each column is first solved alone, by dynamic programming. Where neighbouring columns then disagree, a minimum cut
-over their surfaces settles it (Li, Wu, Chen and Sonka 2006).
+over their surfaces settles it exactly (Li, Wu, Chen and Sonka 2006), or on a large image a search in a band.
 """
 
 from functools import partial
@@ -10,15 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordseg.compiled import compiled
+from ordseg.decoding.band_search import search_band
 from ordseg.decoding.growing_cut import Prices, cut
 from ordseg.decoding.losses_of_labels import LARGEST, MAX_LOSS, LogProbs, losses_of
-from ordseg.rules.implications import Implications, Sites, Values, raised_to_fit
+from ordseg.rules.implications import Sites, Values, breaking_sites
 from ordseg.rules.rule_set import Rules, Stack
 from ordseg.rules.surfaces_of_stack import as_columns, from_columns, stack_implications, surface_offsets
 from ordseg.sample import Labels
 
+MOST_EXACT_NODES = 2**17
+"""Pixels times surfaces. On a larger image, a cut through whole columns can take twice as long as the network."""
+
 _BLOCK = 256  # Columns are solved side by side, as many as stay in the processor's cache.
-_MEDIAN_COLUMNS = 15
 
 
 def fit_stack(log_probs: LogProbs, rules: Rules, budget: int) -> tuple[Labels, bool]:
@@ -29,10 +32,13 @@ def fit_stack(log_probs: LogProbs, rules: Rules, budget: int) -> tuple[Labels, b
     levels, free = np.array(stack.levels, np.uint8), np.array(rules.free, np.int64)
     surfaces = _solve_columns(columns, levels, stack.always_there, free) - offsets
     implications = stack_implications(rules, shape)
-    prices_of = partial(_prices, columns, stack, rules.free)
-    exact = cut(surfaces, np.arange(len(surfaces)), implications, prices_of, budget)
+    suspects, prices_of = np.arange(len(surfaces)), partial(_prices, columns, stack, rules.free)
+    if surfaces.size * columns.shape[1] <= MOST_EXACT_NODES:
+        exact = cut(surfaces, suspects, implications, prices_of, budget)
+    else:
+        exact = not breaking_sites(surfaces, suspects, implications).size
     if not exact:
-        surfaces = _smoothed_to_fit(surfaces, implications)
+        surfaces = search_band(surfaces, columns, rules, implications)
     return from_columns(_paint(surfaces + offsets, levels, columns.shape[1]), stack, shape), exact
 
 
@@ -160,16 +166,3 @@ def _paint(surfaces: Values, levels: Labels, height: int) -> Labels:
         for x in range(len(surfaces)):
             here[x] += above[x]
     return labels[:height]
-
-
-def _smoothed_to_fit(surfaces: Values, implications: Implications) -> Values:
-    """Surfaces near the given ones that break no rule, in a time that no input can stretch."""
-    from scipy.ndimage import median_filter
-
-    on_grid = surfaces.reshape(*implications.shape, -1)
-    for axis in range(on_grid.ndim - 1):
-        on_grid = median_filter(on_grid, _MEDIAN_COLUMNS, mode="nearest", axes=[axis])
-    smooth = on_grid.reshape(surfaces.shape)
-    # Raising alone would move everything to meet the lowest outlier, so start as far above as that would end below.
-    overshoot = raised_to_fit(smooth, implications) - smooth
-    return raised_to_fit((smooth - overshoot // 2).clip(min=0), implications)

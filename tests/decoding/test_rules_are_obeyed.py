@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 
 from ordseg import ClassOrder
 from ordseg.decoding import Rules, Stack, decode, decoder, growing_cut, obeys
+from ordseg.decoding import stacks as stack_search
 from ordseg.errors import OrdsegError
 from tests import literal
 from tests.helpers import layers, rings, softened
@@ -101,6 +102,28 @@ def test_a_search_without_budget_or_memory_still_ends_valid(data, shape, seed, s
         patch.setattr(decoder, "STEPS_PER_PIXEL", steps)
         patch.setattr(growing_cut, "MAX_NODES", 500)
         assert is_valid(decode(noise(seed, len(rules.order), *shape), rules).labels, rules)
+
+
+@settings(max_examples=300)
+@given(st.data(), shapes, seeds, st.sampled_from([0, 2]))
+def test_the_search_in_a_band_ends_valid(data, shape, seed, blur):
+    rules = data.draw(stacks(len(shape)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stack_search, "MOST_EXACT_NODES", 0)
+        assert_valid_and_stable(noise(seed, len(rules.order), *shape, blur=blur), rules)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_on_a_large_image_the_band_comes_close_to_the_exact_cut_and_says_that_it_is_not(seed, monkeypatch):
+    spoilt = layers(seed, (120, 400))
+    spoilt[:, 50:53] = np.roll(spoilt[:, 50:53], 20, axis=0)
+    spoilt[:, 200:290] = np.roll(spoilt[:, 200:290], 12, axis=0)
+    log_probs = softened(spoilt, 5, seed, noise=1)
+    banded = decode(log_probs, LAYERS)
+    monkeypatch.setattr(stack_search, "MOST_EXACT_NODES", 2**20)
+    exact = decode(log_probs, LAYERS)
+    assert (banded.exact, exact.exact) == (False, True)
+    assert np.mean(banded.labels != exact.labels) < 0.005
 
 
 @settings(max_examples=250)
