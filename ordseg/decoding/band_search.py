@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from ordseg.compiled import compiled
 from ordseg.decoding.losses_of_labels import LARGEST, MAX_LOSS, LogProbs
-from ordseg.rules.implications import Implications, Values, neighbours_of, raised_to_fit
-from ordseg.rules.rule_set import Rules
+from ordseg.rules.implications import Implications, Values, lowered_to_fit, neighbours_of, raised_to_fit
+from ordseg.rules.rule_set import Rules, Stack
 from ordseg.rules.surfaces_of_stack import surface_offsets
 
 _COLUMNS_AROUND = 16  # how far a band reaches to either side of a disagreement
 _MARGIN = 4  # in pixels, beyond the size of the disagreement
 
 Costs = NDArray[np.float32]
+Positions = NDArray[np.int32]
 
 
 class Band(NamedTuple):
@@ -36,37 +37,41 @@ class Band(NamedTuple):
 
 
 def search_band(surfaces: Values, columns: LogProbs, rules: Rules, implications: Implications) -> Values:
-    """Surfaces near the given ones that break no rule, in a time that no input can stretch."""
+    """Surfaces near the given ones that break no rule. The work is at most that of all pixels for each surface."""
     stack, last_position = rules.stack, implications.least.shape[2] - 1
     assert stack is not None
-    grid = (1, *implications.shape)[-2:]  # A picture is a volume of one slice.
-    reach = _reach(raised_to_fit(surfaces, implications) - surfaces, *grid)
+    width = implications.shape[-1]
+    reach = _reach(raised_to_fit(surfaces, implications) - lowered_to_fit(surfaces, implications), width)
     low = np.maximum(surfaces - reach, 0).T.copy()
     high = raised_to_fit(np.minimum(surfaces + reach, last_position), implications).T.copy()
     ends = np.cumsum(high - low + 1).reshape(low.shape)
     band = Band(low, high, ends - 1 - high)
 
     costs = _costs(band, columns, np.array(stack.levels), surface_offsets(stack), np.array(rules.free, np.int64))
-    steps = np.full((2, len(low)), last_position)
-    sideways = [axis for axis in range(-1 - len(implications.shape), 0) if axis != stack.axis]
-    for row, axis in enumerate(sideways, start=2 - len(sideways)):
-        steps[row] = last_position if stack.max_steps[axis] is None else stack.max_steps[axis]
-    _settle(band, costs, implications, neighbours_of(np.arange(len(surfaces)), implications.shape), steps, grid[1])
+    neighbours = neighbours_of(np.arange(len(surfaces)), implications.shape)
+    _settle(band, costs, implications, neighbours, _step_limits(stack, implications), width)
     return band.low.T.copy()
 
 
+def _step_limits(stack: Stack, implications: Implications) -> NDArray[np.int64]:
+    """``(2, surfaces)``: how far each may move from slice to slice, and within one. A picture is one slice."""
+    _, count, no_limit = implications.least.shape
+    sideways = [axis for axis in range(-1 - len(implications.shape), 0) if axis != stack.axis]
+    limits = [None, *(stack.max_steps[axis] for axis in sideways)][-2:]
+    return np.array([np.broadcast_to(no_limit if limit is None else limit, count) for limit in limits], np.int64)
+
+
 @compiled
-def _reach(overshoot: Values, slices: int, width: int) -> Values:
-    """How far each surface may move: as far as it, or the next one, would have to in any column nearby."""
-    reach, count = np.zeros_like(overshoot), overshoot.shape[1]
-    for column in range(slices * width):
+def _reach(disagreement: Values, width: int) -> Values:
+    """How far each surface may move: as far as it might have to in any column nearby."""
+    reach = np.zeros_like(disagreement)
+    for column in range(len(disagreement)):
         first_of_slice = column - column % width
         start = max(column - _COLUMNS_AROUND, first_of_slice)
         stop = min(column + _COLUMNS_AROUND + 1, first_of_slice + width)
-        for surface in range(count):
-            if overshoot[column, surface]:
-                nearby = reach[start:stop, max(surface - 1, 0) : surface + 1]
-                nearby[:] = np.maximum(nearby, overshoot[column, surface] + _MARGIN)
+        for surface, pixels in enumerate(disagreement[column]):
+            for near in range(start, stop if pixels else start):
+                reach[near, surface] = max(reach[near, surface], pixels + _MARGIN)
     return reach
 
 
@@ -90,7 +95,8 @@ def _costs(
                 while seen >= 0 and seen >= max(position, low[surface + 1, x]):
                     later, seen = min(later, costs[origin[surface + 1, x] + seen]), seen - 1
                 costs[origin[surface, x] + position] = own + later
-                y, floor = offsets[surface] + position - 1, -largest  # the pixel that passes to the later level
+                # The pixel that passes to the later level on the way to the next position, if there is one.
+                y, floor = max(offsets[surface] + position - 1, 0), -largest
                 for label in free:
                     floor = max(floor, columns[label, y, x])
                 lost = min(max(before[y, x], floor), largest) - min(max(after[y, x], floor), largest)
@@ -107,13 +113,14 @@ def _settle(
     steps: NDArray[np.int64],
     width: int,
 ) -> None:
-    """Narrow the band to one position for each surface and column. ``steps`` are those across and along slices."""
+    """Choose each surface's positions, and leave them in ``band.low``. ``costs`` are used up."""
     _, sides, target, least = implications
     for surface in range(len(band.low)):
         low, high, origin = band.low[surface], band.high[surface], band.origin[surface]
         across, along = steps[0, surface], steps[1, surface]
-        for x in range(len(low) - width - 1, -1, -1):  # A slice must leave the later ones a way to their band.
-            low[x] = max(low[x], low[x + width] - across)
+        if len(low) > width:  # Each slice pays for what it forces on the later ones.
+            for last in range(len(low) - width, len(low)):
+                _add_costs_so_far(low[last::-width], high[last::-width], origin[last::-width], costs, across)
         for start in range(0, len(low), width):
             stop = start + width
             if start:
@@ -129,24 +136,9 @@ def _settle(
 
 
 @compiled
-def _take_cheapest_course(
-    low: NDArray[np.int32], high: NDArray[np.int32], origin: NDArray[np.int64], costs: Costs, step: int
-) -> None:
-    """Set ``low`` to the cheapest positions of one surface that differ by at most ``step`` between neighbours."""
-    queue = np.empty(high.max() + 1, np.int64)  # positions of the column before, each dearer than the one ahead
-    for x in range(1, len(low)):
-        before, first, end, waiting = origin[x - 1], 0, 0, low[x - 1]
-        low[x] = max(low[x], low[x - 1] - step)
-        high[x] = min(high[x], high[x - 1] + step)
-        for position in range(low[x], high[x] + 1):
-            while waiting <= min(position + step, high[x - 1]):
-                while end > first and costs[before + queue[end - 1]] > costs[before + waiting]:
-                    end -= 1
-                queue[end], end, waiting = waiting, end + 1, waiting + 1
-            while queue[first] < position - step:
-                first += 1
-            costs[origin[x] + position] += costs[before + queue[first]] if low[x - 1] < high[x - 1] else 0
-
+def _take_cheapest_course(low: Positions, high: Positions, origin: NDArray[np.int64], costs: Costs, step: int) -> None:
+    """Set ``low`` to the cheapest positions along a line of columns that differ by at most ``step``."""
+    _add_costs_so_far(low, high, origin, costs, step)
     for x in range(len(low) - 1, -1, -1):
         if x + 1 < len(low):
             low[x], high[x] = max(low[x], low[x + 1] - step), min(high[x], low[x + 1] + step)
@@ -155,3 +147,22 @@ def _take_cheapest_course(
             if costs[origin[x] + position] < costs[origin[x] + best]:
                 best = position
         low[x] = best
+
+
+@compiled
+def _add_costs_so_far(low: Positions, high: Positions, origin: NDArray[np.int64], costs: Costs, step: int) -> None:
+    """Add to each position's cost that of the cheapest way to it along a line. Those with no way leave the band."""
+    queue = np.empty(high.max() + 1, np.int64)  # positions of the column before, each dearer than the one ahead
+    for x in range(1, len(low)):
+        low[x], high[x] = max(low[x], low[x - 1] - step), min(high[x], high[x - 1] + step)
+        if low[x - 1] == high[x - 1]:
+            continue  # Every way costs the same.
+        before, first, end, waiting = origin[x - 1], 0, 0, low[x - 1]
+        for position in range(low[x], high[x] + 1):
+            while waiting <= min(position + step, high[x - 1]):
+                while end > first and costs[before + queue[end - 1]] > costs[before + waiting]:
+                    end -= 1
+                queue[end], end, waiting = waiting, end + 1, waiting + 1
+            while queue[first] < position - step:
+                first += 1
+            costs[origin[x] + position] += costs[before + queue[first]]

@@ -1,6 +1,5 @@
 """Decoding one image: exactly where the rules permit that, by local repair elsewhere, and always in bounded time."""
 
-from collections.abc import Callable
 from itertools import compress
 from typing import Any, NamedTuple, Self
 
@@ -93,15 +92,14 @@ def decode(log_probs: NDArray[Any], rules: Rules | ClassOrder) -> Decoded:
     if log_probs.size and np.isnan(log_probs.max()):
         raise OrdsegError("the log-probabilities hold NaN, so no labelling is the most probable")
     scores = np.ascontiguousarray(log_probs, np.float32)
-    return decode_argmax(most_probable_labels(scores), lambda: scores, rules)
+    argmax = most_probable_labels(scores)
+    return Decoded(argmax) if obeys(argmax, rules) else make_valid(argmax, scores, rules)
 
 
-def decode_argmax(argmax: Labels, log_probs: Callable[[], LogProbs], rules: Rules) -> Decoded:
-    """:func:`decode` for a caller who has the argmax. ``log_probs`` is called only if that is not valid."""
-    if not argmax.size or obeys(argmax, rules):
-        return Decoded(argmax)
+def make_valid(argmax: Labels, log_probs: LogProbs, rules: Rules) -> Decoded:
+    """:func:`decode` for a caller who has the argmax, and has found that it breaks a rule."""
     budget = STEPS_PER_PIXEL * max(argmax.size, _FEWEST_PIXELS)
-    labels, exact = (_decode_stack if rules.stack else _decode_contacts)(argmax, log_probs(), rules, budget)
+    labels, exact = (_decode_stack if rules.stack else _decode_contacts)(argmax, log_probs, rules, budget)
     return Decoded.of(labels, argmax, exact, rules.order)
 
 

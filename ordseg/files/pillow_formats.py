@@ -5,13 +5,13 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from ordseg.errors import OrdsegError
 from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha, upright
 
 _PLAIN_PNG_MODES = ("L", "LA", "RGB", "RGBA", "I;16B", "LA;16B", "RGB;16B", "RGBA;16B")
-_EXIF_MARKERS = (b"eXIf", b"type exif", b"adobe.xmp")
+_EXIF_MARKERS = (b"eXIf", b"Xtexif", b"type exif", b"adobe.xmp")
 
 logging.getLogger("imagecodecs").setLevel(logging.ERROR)  # libpng warns of colour profiles, which are not used.
 
@@ -28,7 +28,7 @@ def read_with_pillow(path: Path) -> Raster:
         # The further frames of a phone's JPEG are only previews.
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise OrdsegError(f"it holds several frames, and {NO_VOLUMES}")
-        if file.format == "PNG" and file.tile[0].args in _PLAIN_PNG_MODES:
+        if file.format == "PNG" and _stored_mode(file) in _PLAIN_PNG_MODES:
             stream.seek(0)
             return _read_png(stream.read(), file)
         file.load()
@@ -42,6 +42,11 @@ def read_with_pillow(path: Path) -> Raster:
         colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
         alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
         return Raster(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
+
+
+def _stored_mode(png: ImageFile.ImageFile) -> object:
+    arguments = png.tile[0].args
+    return arguments[0] if isinstance(arguments, tuple) else arguments  # An interlaced file has a further one.
 
 
 def _read_png(data: bytes, file: Image.Image) -> Raster:

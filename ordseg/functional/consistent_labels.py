@@ -1,7 +1,6 @@
 """Decoding for tensors."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -9,12 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ordseg.decoding.decoder import Decoded, decode_argmax
+from ordseg.decoding.decoder import Decoded, make_valid
 from ordseg.errors import OrdsegError
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.functional.tensors import check_scores
 from ordseg.order import ClassOrder
 from ordseg.rules.rule_set import Rules
+from ordseg.rules.validity import obeys
 
 
 @overload
@@ -54,7 +54,7 @@ def decode_batch(argmax: Tensor, log_probs: Tensor, rules: Rules) -> list[Decode
     """Decode each image, for a caller who has the argmax. Scores leave their device only if their argmax is invalid."""
     masks = argmax.to("cpu", torch.uint8).contiguous().numpy()
     return [
-        decode_argmax(labels, partial(_as_array, scores), rules)
+        Decoded(labels) if obeys(labels, rules) else make_valid(labels, _as_array(scores), rules)
         for labels, scores in zip(masks, log_probs.detach(), strict=True)
     ]
 

@@ -158,7 +158,7 @@ class OrdinalSegmenter(PipelineModule):
         return AdamW(groups, options.lr, weight_decay=options.weight_decay, fused=fused)
 
     def decode(self, log_probs: Tensor, argmax: Tensor) -> Tensor:
-        """Choose the labels that the user gets.
+        """Choose the labels that the user gets. Tests and prediction call the pipeline's, unless this is overridden.
 
         Args:
             log_probs: ``(N, K, *spatial)``, at the images' own size.

@@ -101,3 +101,24 @@ def raised_to_fit(values: Values, implications: Implications) -> Values:
                         raised[head, bounded], changed = bound, True
         forwards = not forwards
     return raised
+
+
+@compiled
+def lowered_to_fit(values: Values, implications: Implications) -> Values:
+    """The highest values that break no implication, and are nowhere above ``values``."""
+    shape, sides, target, least = implications
+    lowered, neighbours = values.copy(), neighbours_of(np.arange(len(values)), shape)
+    changed, forwards = True, True
+    while changed:
+        changed = False
+        for step in range(len(values)):
+            tail = step if forwards else len(values) - 1 - step
+            for kind, side in enumerate(sides):
+                head = neighbours[tail, side]
+                for value, bounded in enumerate(target[kind]):
+                    if head < 0 or bounded < 0:
+                        continue
+                    while lowered[head, bounded] < least[kind, value, lowered[tail, value]]:
+                        lowered[tail, value], changed = lowered[tail, value] - 1, True
+        forwards = not forwards
+    return lowered

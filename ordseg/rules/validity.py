@@ -27,6 +27,8 @@ def obeys(labels: Labels, rules: Rules) -> bool:
         >>> obeys(np.uint8([[0, 1, 2], [0, 0, 2]]), Rules.of_order(ClassOrder.chain(3)))
         False
     """
+    if not labels.size:
+        return True
     if rules.stack:
         from ordseg.rules.surfaces_of_stack import obeys_stack  # Only a stack is worth the import of numba.
 

@@ -126,6 +126,29 @@ def test_on_a_large_image_the_band_comes_close_to_the_exact_cut_and_says_that_it
     assert np.mean(banded.labels != exact.labels) < 0.005
 
 
+@pytest.mark.parametrize("shift", [-20, 20])
+@pytest.mark.parametrize(
+    ("shape", "wrong"),
+    [
+        ((400, 512), np.s_[:, 200:233]),
+        ((32, 100, 64), np.s_[0]),
+        ((32, 100, 64), np.s_[16]),
+        ((32, 100, 64), np.s_[-1]),
+    ],
+)
+def test_a_misplaced_stretch_of_a_large_stack_does_not_drag_its_neighbours_along(shape, wrong, shift, monkeypatch):
+    rules = replace(CHAIN, stack=Stack((0, 1, 2), max_steps=(1, None, 1)))
+    depth = np.broadcast_to(np.linspace(0, 100, shape[-2])[:, None], shape).copy()
+    depth[wrong] += shift
+    log_probs = softened(np.digitize(depth, [30, 70]), 3, blur=0)
+    banded = decode(log_probs, rules)
+    monkeypatch.setattr(stack_search, "MOST_EXACT_NODES", 2**30)
+    monkeypatch.setattr(decoder, "STEPS_PER_PIXEL", 10**5)
+    exact = decode(log_probs, rules)
+    assert (banded.exact, exact.exact) == (False, True)
+    assert banded.changed_share <= 1.02 * exact.changed_share
+
+
 @settings(max_examples=250)
 @given(st.data(), st.sampled_from([(4, 3), (6, 2), (3, 1, 2), (3, 2, 2)]), seeds)
 def test_stacks_match_brute_force(data, column_first, seed):

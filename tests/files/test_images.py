@@ -5,7 +5,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ordseg.errors import OrdsegError
 from ordseg.files.images import read_image, read_sample
@@ -95,3 +95,21 @@ def test_a_tiff_is_turned_like_a_png(tmp_path, orientation):
     exif[274] = orientation
     tifffile.imwrite(tmp_path / "a.tif", RGB, extratags=[(274, 3, 1, orientation, True)])
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), read_image(save(tmp_path / "a.png", RGB, exif=exif)))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_png_is_turned_as_pillow_shows_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    path = save(tmp_path / "a.png", RGB, exif=exif, transparency=(1, 2, 3))
+    np.testing.assert_array_equal(read_image(path), ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_an_interlaced_16_bit_png_keeps_its_low_bits(tmp_path):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    one_pixel = chunk(b"IDAT", zlib.compress(b"\0" + struct.pack(">3H", 1000, 2000, 3000)))
+    header = chunk(b"IHDR", struct.pack(">2I5B", 1, 1, 16, 2, 0, 0, 1))
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + one_pixel + chunk(b"IEND", b""))
+    assert read_image(tmp_path / "a.png").tolist() == [[[1000, 2000, 3000]]]
