@@ -20,6 +20,7 @@ def small_model(root, *geometry):
         *data,
         "--model.encoder_weights=null",
         "--trainer.max_steps=60",
+        "--trainer.devices=1",
         "--trainer.limit_val_batches=1",
         f"--out={root}/run",
     )

@@ -8,7 +8,7 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from ordseg.errors import OrdsegError
-from ordseg.files.writing import atomic
+from ordseg.files.atomic import atomic
 from ordseg.migrations import MIGRATIONS
 
 FORMAT_VERSION = 2
@@ -18,15 +18,18 @@ KEY = "ordseg"
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
     """Load a checkpoint in today's format, without running anything that it names."""
+    return migrate(_load(path), str(path))
+
+
+def _load(path: str | Path) -> Any:
     if not Path(path).is_file():
         raise OrdsegError(f"{path}: no such checkpoint file")
     try:
-        checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # zip, pickle and torch each raise their own types
         raise OrdsegError(
             f"{path}: not a checkpoint of plain values and tensors, or damaged ({type(error).__name__})"
         ) from error
-    return migrate(checkpoint, str(path))
 
 
 def migrate(checkpoint: Any, name: str = "the checkpoint") -> dict[str, Any]:
@@ -57,7 +60,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
             super().save_checkpoint(checkpoint, path, storage_options)
             return
         try:
-            with atomic(Path(path)) as scratch, scratch.open("wb") as file:
+            with atomic(Path(path)) as file:
                 torch.save(checkpoint, file)
                 file.flush()
                 os.fsync(file.fileno())
@@ -66,4 +69,4 @@ class AtomicCheckpointIO(TorchCheckpointIO):
             raise OrdsegError(f"{path}: could not be written ({cause}); the one before it is intact") from error
 
     def load_checkpoint(self, path: str | Path, map_location: Any = None, weights_only: bool | None = None) -> Any:
-        return super().load_checkpoint(path, weights_only=True)
+        return super().load_checkpoint(path, weights_only=True) if "://" in str(path) else _load(path)

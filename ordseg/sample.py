@@ -20,6 +20,8 @@ Labels = NDArray[np.uint8]
 PIXEL_TYPES = ("uint8", "uint16", "float32")
 MAX_CHANNELS = 32
 
+_PIECE = 2**20
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -110,3 +112,11 @@ def resize_labels(labels: Labels, shape: Sequence[int]) -> Labels:
         if old != new:
             labels = labels.take((2 * np.arange(new) + 1) * old // (2 * new), axis=axis)
     return labels
+
+
+def look_up(table: NDArray[Any], labels: Labels) -> NDArray[Any]:
+    """``table[labels]``, sooner. In one piece, ``take`` would first copy the labels at eight times their size."""
+    flat, found = labels.reshape(-1), np.empty((labels.size, *table.shape[1:]), table.dtype)
+    for start in range(0, labels.size, _PIECE):
+        table.take(flat[start : start + _PIECE], axis=0, out=found[start : start + _PIECE], mode="clip")
+    return found.reshape(*labels.shape, *table.shape[1:])

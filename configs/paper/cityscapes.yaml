@@ -6,10 +6,12 @@ data:
   class_path: ordseg.data.CityscapesDataModule
   init_args:
     root: data/cityscapes
+    void: paper
     tree: wroadagents_nodrivable_noabstract
     size: 256
     batch_size: 16
     learn_rules: false
+    group_by: given
     augment: {rotation: 10, horizontal_flip: true, vertical_flip: false}
 model:
   arch: paper-unet

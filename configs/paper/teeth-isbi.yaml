@@ -10,6 +10,7 @@ data:
     augment: {rotation: 180, horizontal_flip: true, vertical_flip: false}
     split: {method: paper, folds: 5, fold: 0}
     learn_rules: false
+    group_by: given
 model:
   arch: paper-unet
   decode: argmax

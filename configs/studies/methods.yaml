@@ -1,6 +1,6 @@
 # The comparison behind ordseg's defaults: every method at a short budget, over three seeds.
 config:
-  data: {learn_rules: false}  # the methods are compared under the order alone
+  data: {learn_rules: false, group_by: given}  # the methods are compared under the order alone
   model:
     average_weights: false  # only the cooled-down end of each run is scored
     dice_weight: 0  # each method starts from cross-entropy alone

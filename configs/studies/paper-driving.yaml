@@ -8,7 +8,7 @@ data_sets:
       Cityscapes:
         data:
           class_path: ordseg.data.CityscapesDataModule
-          init_args: {root: data/cityscapes, folders: [val], split: {test: 1}}
+          init_args: {root: data/cityscapes, folders: [val], void: paper, split: {test: 1}}
 methods:
   CE: {}
   O2: {regularizers: [O2]}

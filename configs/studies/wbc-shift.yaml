@@ -3,7 +3,7 @@ data_sets:
   wbc dataset1:
     config:
       - ../wbc.yaml
-      - data: {select: {subset: dataset1}, size: 64, learn_rules: false}
+      - data: {select: {subset: dataset1}, size: 64, learn_rules: false, group_by: given}
         model: {average_weights: false, dice_weight: 0}
         trainer: {max_time: null, max_steps: 150}
     test_sets:

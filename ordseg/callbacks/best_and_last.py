@@ -9,8 +9,6 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 from ordseg.scores.table import Mode
 
-BEST, LAST = "best.ckpt", "last.ckpt"
-
 _SAVING_SHARE = 0.01  # of the training time, at most
 
 
@@ -24,7 +22,7 @@ class BestCheckpoint(ModelCheckpoint):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         # A folder that has moved, or is mounted elsewhere, still has its best score to beat.
-        best = Path(self.dirpath or "", BEST)
+        best = Path(self.dirpath or "", f"{self.filename}{self.FILE_EXTENSION}")
         if best.exists() and (score := state_dict["best_model_score"]) is not None:
             here = {"best_model_path": str(best), "kth_best_model_path": str(best), "dirpath": self.dirpath}
             super().load_state_dict(state_dict | here | {"best_k_models": {str(best): score}})

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 
+from ordseg.data.batches import as_batch
+from ordseg.errors import OrdsegError, naming
 from ordseg.pipeline import pipeline_of
 
 
@@ -16,23 +19,32 @@ class InputConversion(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, *args: Any) -> None:
         self._convert(trainer, pl_module, batch)
-        pipeline = pipeline_of(pl_module)
+        pipeline, key = pipeline_of(pl_module), _key_of_images(batch)
         pipeline.is_fitted = True
-        if pipeline.spec.pixels is None and _has_images(batch):  # A known format needs no range.
-            pipeline.observe(batch["image"])
+        if pipeline.spec.pixels is None and key is not None:  # A known format needs no range.
+            pipeline.observe(batch[key])
 
-    def _convert(self, trainer: Trainer, pl_module: LightningModule, batch: Any, *args: Any, **kwargs: Any) -> None:
-        if not _has_images(batch):
+    def _convert(self, trainer: Trainer, pl_module: Any, batch: Any, *args: Any, **kwargs: Any) -> None:
+        if (key := _key_of_images(batch)) is None:
             return
-        pipeline, pixels = pipeline_of(pl_module), batch.get("pixel_format")
+        pipeline, pixels = pipeline_of(pl_module), as_batch(batch).get("pixel_format")
+        checks_range = trainer.state.fn != "fit" and pl_module.checks_range
         if pixels or pipeline.spec.pixels:
-            batch["image"] = pipeline.convert(batch["image"], pixels)
-        elif trainer.state.fn != "fit":
-            pipeline.check_range(batch["image"])
+            if isinstance(batch, tuple):
+                raise OrdsegError(
+                    "this model converts its batches, so your loader must give lists or dicts, not tuples"
+                )
+            with naming("the data" if pixels else "the batch"):
+                batch[key] = pipeline.convert(batch[key], pixels, checks_range)
+        elif checks_range:
+            pipeline.check_range(batch[key])
 
     on_validation_batch_start = on_test_batch_start = on_predict_batch_start = _convert
 
 
-def _has_images(batch: Any) -> bool:
+def _key_of_images(batch: Any) -> str | int | None:
     """A subclass with steps of its own may have batches of any form."""
-    return isinstance(batch, dict) and "image" in batch
+    if isinstance(batch, dict):
+        return "image" if "image" in batch else None
+    is_pair = isinstance(batch, list | tuple) and len(batch) in (1, 2) and all(map(torch.is_tensor, batch))
+    return 0 if is_pair and batch[0].ndim > 3 else None

@@ -9,7 +9,7 @@ import torch.distributed
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from ordseg.data.batches import Batch
+from ordseg.data.batches import Batch, as_batch
 from ordseg.data.sampling import OVERLAP_PIXELS
 from ordseg.pipeline import pipeline_of
 from ordseg.report.evaluation import Evaluation, check_pixel_size
@@ -55,6 +55,7 @@ class MaskScores(Callback):
     ) -> None:
         if not (isinstance(outputs, dict) and "log_probs" in outputs):
             return
+        batch = as_batch(batch)
         count = len(batch["mask"])
         names = batch.get("name", [f"{trainer.global_rank}-{batch_idx}-{k}" for k in range(count)])
         spacings = batch["spacing"] if "pixel_format" in batch else [1.0] * count
@@ -85,7 +86,7 @@ class MaskScores(Callback):
     ) -> None:
         """Decode and score a batch. Its fillers, which come last, have no name."""
         log_probs, argmax = outputs["log_probs"][: len(names)], outputs["argmax"][: len(names)]
-        truths, before = batch["mask"].byte().cpu().numpy(), argmax.cpu().numpy()
+        truths, before = batch["mask"].reshape_as(outputs["argmax"]).byte().cpu().numpy(), argmax.cpu().numpy()
         for k, decoded in enumerate(module.decode_images(log_probs, argmax) if names else ()):
             measured = self.evaluation.measure(str(names[k]), truths[k], decoded.labels, spacings[k])
             measured = self.evaluation.with_decoding(measured, before[k], decoded)

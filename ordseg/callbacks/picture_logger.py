@@ -7,7 +7,7 @@ import numpy as np
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 
-from ordseg.data.batches import Batch
+from ordseg.data.batches import Batch, as_batch
 from ordseg.report.pictures import panels
 
 
@@ -46,7 +46,8 @@ class PictureLogger(Callback):
             return
         self._shown = time.monotonic()
         boards = [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
-        tensors = batch["image"], batch["mask"].byte(), outputs["argmax"]
+        batch = as_batch(batch)
+        tensors = batch["image"], batch["mask"].reshape_as(outputs["argmax"]).byte(), outputs["argmax"]
         arrays = (tensor[: self.count if boards else 0].cpu().numpy() for tensor in tensors)
         for number, (image, truth, labels) in enumerate(zip(*arrays, strict=True)):
             drawn = panels(image, truth, labels, pl_module.order)  # type: ignore[arg-type]

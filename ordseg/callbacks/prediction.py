@@ -7,7 +7,7 @@ from typing import Self
 from torch import Tensor
 
 from ordseg.functional.heads import Head
-from ordseg.functional.tensors import at_least_float32, check_pixels
+from ordseg.functional.tensors import at_least_float32, label_maps
 from ordseg.order import IGNORE, UNLABELLED, ClassOrder
 
 
@@ -38,8 +38,7 @@ class Prediction:
     @classmethod
     def of(cls, logits: Tensor, mask: Tensor, head: Head) -> Self:
         """From a network's output and the batch's mask."""
-        check_pixels("the mask", mask, logits)
-        logits, mask = at_least_float32(logits), mask.long()
+        logits, mask = at_least_float32(logits), label_maps("the mask", mask, logits)
         return cls(
             logits,
             head.log_probs(logits),

@@ -34,7 +34,9 @@ class ProgressiveResizing(Callback):
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Batch, *args: Any) -> None:
         pipeline, schedule = pipeline_of(pl_module), schedule_of(trainer)
         full = pipeline.spec.crop or pipeline.spec.size
-        if not (schedule and full and "pixel_format" in batch):  # The user's own batches stay as they are.
+        if not (
+            schedule and full and isinstance(batch, dict) and "pixel_format" in batch
+        ):  # The user's own batches stay as they are.
             return
         size = self.size_at(schedule.progress, full)
         if pipeline.spec.crop and pipeline.spec.rules and (stack := pipeline.spec.rules.stack):

@@ -25,6 +25,7 @@ class BudgetSchedule(LRScheduler):
         self.trainer = trainer
         self.progress = 0.0
         self.wind_down: tuple[int, int, float] | None = None
+        self._settings = [{name: group[name] for name in group.keys() - {"params"}} for group in optimizer.param_groups]
         super().__init__(optimizer)
 
     @classmethod
@@ -39,6 +40,11 @@ class BudgetSchedule(LRScheduler):
         """Run through the rest of the cycle in a few more steps."""
         self.wind_down = self.last_epoch, math.ceil(_WIND_DOWN * self.last_epoch), self.progress
 
+    def start_again(self) -> None:
+        """Take up the cycle where the steps so far stand in a new budget."""
+        self.wind_down = None
+        self._set_rates()
+
     def get_lr(self) -> list[float | Tensor]:
         if self.last_epoch:
             self.progress = self._measure()
@@ -47,7 +53,18 @@ class BudgetSchedule(LRScheduler):
         return [rate * max(rise * fall, _FLOOR) for rate in self.base_lrs]
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in super().state_dict().items() if name != "trainer"}
+        return {name: value for name, value in super().state_dict().items() if name not in ("trainer", "_settings")}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """The optimizer has just been restored too. It keeps its moments, and gets back the settings of this fit."""
+        stretch = [new / old if old else 0 for new, old in zip(self.base_lrs, state_dict["base_lrs"], strict=True)]
+        super().load_state_dict(state_dict | {"base_lrs": self.base_lrs})
+        for group, settings, factor in zip(self.optimizer.param_groups, self._settings, stretch, strict=True):
+            group.update(settings, lr=group["lr"] * factor, initial_lr=settings["lr"])
+
+    def _set_rates(self) -> None:
+        for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
+            group["lr"] = rate
 
     def _measure(self) -> float:
         used = [self.last_epoch / self.trainer.estimated_stepping_batches]

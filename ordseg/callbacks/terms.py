@@ -32,7 +32,7 @@ class O2(Regularizer):
         self.margin = margin
 
     def term(self, prediction: Prediction) -> Tensor:
-        return o2_loss(prediction.probs, prediction.target, prediction.order, margin=self.margin)
+        return o2_loss(prediction.probs, prediction.target, prediction.order, margin=self.margin, validate_args=False)
 
 
 class CSNP(Regularizer):
@@ -53,7 +53,7 @@ class CSNP(Regularizer):
         super().__init__(weight=weight, share=share, max_weight=max_weight, **kwargs)
 
     def term(self, prediction: Prediction) -> Tensor:
-        return csnp_loss(prediction.probs, prediction.order, valid=prediction.valid)
+        return csnp_loss(prediction.probs, prediction.order, valid=prediction.valid, validate_args=False)
 
 
 class CSDT(Regularizer):
@@ -91,6 +91,7 @@ class CSDT(Regularizer):
             threshold=self.threshold,
             max_distance=self.max_distance,
             valid=prediction.valid,
+            validate_args=False,
         )
 
 

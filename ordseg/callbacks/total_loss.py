@@ -42,7 +42,9 @@ def regularized(
     terms["loss"] = total
     if trainer and trainer.training:
         logged = {f"train/{name}": term for name, term in terms.items()}
-        module.log_dict(logged | {f"weight/{name}": weight for name, weight in weights.items()}, batch_size=1)
+        # Lightning would copy a plain number to the device, and wait for that.
+        logged |= {f"weight/{name}": torch.zeros_like(total) + weight for name, weight in weights.items()}
+        module.log_dict(logged, batch_size=1)
     return terms
 
 
@@ -66,7 +68,7 @@ def ordinal_loss(module: LightningModule, logits: Tensor, target: Tensor, order:
     """
     check_scores(logits, order)
     prediction = Prediction.of(logits, target, Head(order or ClassOrder.chain(logits.shape[1])))
-    base = {"cross_entropy": cross_entropy(prediction.log_probs, prediction.target)}
+    base = {"cross_entropy": cross_entropy(prediction.log_probs, prediction.target, validate_args=False)}
     data = data_of(trainer_of(module))
     observed_order = data.spec.observed_order if data and data.order == prediction.order else None
     return regularized(module, prediction, base, observed_order)["loss"]

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ordseg.catalog.group_column import AUTO, BY_NAME, GIVEN, choose_group_column
 from ordseg.catalog.layout import find_pairs
-from ordseg.errors import OrdsegError
+from ordseg.errors import OrdsegError, check_choice, naming, short_list
 from ordseg.files.pairing import SPLIT_WORDS, Found, Pair, fold_case
 from ordseg.files.text import read_text
 
 SKIP = "skip"
 
 _SURPLUS = ","
-_GROUP_COLUMNS = ("group", "groups", "patient", "patient_id", "subject", "subject_id", "video")
 
 
 def find_indexed_pairs(
@@ -24,14 +24,16 @@ def find_indexed_pairs(
     masks: str | None = None,
     index: str | None = None,
     select: Mapping[str, object] | None = None,
+    group_by: str = AUTO,
 ) -> Found:
     """The pairs below ``root``, with what ``index`` or the folder's own ``index.csv`` says about them."""
     found = find_pairs(root, images, masks)
     own = (path for path in sorted(root.iterdir()) if path.name.lower() == "index.csv")
     if path := root / index if index else next(own, None):
-        return apply_index(found, path, select)
+        return apply_index(found, path, select, group_by)
     if select:
         raise OrdsegError(f"{root}: `select` needs an index.csv to select from")
+    check_choice("with no index.csv to take a column from, group_by", group_by, (AUTO, BY_NAME, GIVEN))
     return found
 
 
@@ -56,7 +58,7 @@ def read_index(path: Path) -> list[tuple[int, dict[str, str]]]:
     raise OrdsegError(f"{path}: it has no `stem` column; its header should be stem,split,group")
 
 
-def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = None) -> Found:
+def apply_index(found: Found, path: Path, select: Mapping[str, object] | None, group_by: str) -> Found:
     """Give the pairs their split and group, and keep those whose row has the cells of ``select``."""
     rows = read_index(path)
     wanted = {column.casefold(): fold_case(str(cell)) for column, cell in (select or {}).items()}
@@ -68,7 +70,6 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
     for column, cells in columns.items():
         if "split" not in columns and cells and cells <= SPLIT_WORDS.keys():
             raise OrdsegError(f"{path}: its column {column!r} holds splits; name it `split`")
-    group_column = next((column for column in _GROUP_COLUMNS if column in columns), "group")
     spellings: dict[str, list[Pair]] = defaultdict(list)
     for pair in found.pairs:
         for name in (pair.name, pair.image.as_posix()):
@@ -101,7 +102,7 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
         problems.append(f"{path}, line {line}: {problem}")
         listed.update({pair.name: row for pair in pairs})
 
-    kept, groups = [], {"": ""}
+    kept = []
     for pair in found.pairs:
         if pair.name not in listed:
             problems.append(f"{pair.image}: {path.name} does not list it; add a row, with the split {SKIP} if unused")
@@ -109,6 +110,22 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None = 
         row = listed[pair.name]
         split = row.get("split", "").casefold()
         if split != SKIP and all(fold_case(row.get(column, "")) == cell for column, cell in wanted.items()):
-            group = groups.setdefault(fold_case(row.get(group_column, "")), row.get(group_column, "")) or None
-            kept.append(replace(pair, split=SPLIT_WORDS.get(split, pair.split), group=group))
-    return Found(kept, found.problems + problems, found.notes)
+            kept.append(replace(pair, split=SPLIT_WORDS.get(split, pair.split)))
+    with naming(path):
+        grouped = _with_groups(kept, [listed[pair.name] for pair in kept], list(columns), group_by)
+    return Found(grouped.pairs, found.problems + problems, found.notes + grouped.notes)
+
+
+def _with_groups(pairs: list[Pair], rows: list[dict[str, str]], header: list[str], group_by: str) -> Found:
+    columns = {name: [fold_case(row.get(name, "")) for row in rows] for name in header if name != _SURPLUS}
+    column, notes = choose_group_column(columns, group_by)
+    if column is None:
+        return Found(pairs, notes=notes)
+    if empty := [pair.name for pair, cell in zip(pairs, columns[column], strict=True) if not cell]:
+        raise OrdsegError(
+            f"its column {column!r} is empty for {short_list(empty)}, as after merged cells are exported; "
+            "write each image's group in its row"
+        )
+    spelling = {cell: row[column] for cell, row in zip(columns[column][::-1], rows[::-1], strict=True)}
+    grouped = [replace(pair, group=spelling[cell]) for pair, cell in zip(pairs, columns[column], strict=True)]
+    return Found(grouped, notes=notes)

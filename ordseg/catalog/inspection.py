@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ordseg.catalog.discovery import MaskFiles, classes_of_layers, classes_of_values
+from ordseg.catalog.division import Splits, with_what_names_say
+from ordseg.catalog.group_column import AUTO, GIVEN
 from ordseg.catalog.layout import check_drawn_on_black
 from ordseg.catalog.notes import notes_on
-from ordseg.catalog.plan import Plan, Splits, make_plan, mask_evidence
+from ordseg.catalog.plan import Plan, make_plan, mask_evidence
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.scan import Scan, scan_files
 from ordseg.catalog.splits import SplitRule
@@ -59,7 +61,11 @@ class Inspection:
 
 
 def inspect_folder(
-    root: Path, found: Found, order: Sequence[str] | None = None, ignore: Sequence[str] | None = None
+    root: Path,
+    found: Found,
+    order: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    group_by: str = AUTO,
 ) -> Inspection:
     """Find what a config would declare, and make the plan that training with that config makes.
 
@@ -68,14 +74,17 @@ def inspect_folder(
         found: Its pairs.
         order: The chain, outermost first, as ``value`` or ``name=value``; ``a+b`` merges values.
         ignore: The values to ignore, in place of the proposed ones.
+        group_by: As for the DataModule.
     """
+    found = with_what_names_say(found, SplitRule(), group_by)
     check_drawn_on_black(found.pairs)
     notes: list[str] = []
     masks = MaskFiles(found.pairs)
     names, codes = _find_classes(masks, found, order, ignore, notes)
     as_found = ClassOrder.chain(names)
     reader = _reader(masks, as_found, codes)
-    scan = scan_files(found, reader, in_processes=masks.are_many_and_small)
+    scan_with = partial(scan_files, found, in_processes=masks.are_many_and_small, finds_twins=group_by != GIVEN)
+    scan = scan_with(reader)
     splits = Splits.of(scan, SplitRule())
     proposal = Proposal(list(as_found.edges), "as given", True) if order else _propose(splits, reader, as_found)
 
@@ -91,13 +100,13 @@ def inspect_folder(
     reader = _reader(masks, proposed, codes)
     if proposed.names != as_found.names:
         # Files of single classes are painted over each other, so in another order they give other labels.
-        scan = scan_files(found, reader) if masks.per_class else scan.relabelled(old_labels)
+        scan = scan_with(reader) if masks.per_class else scan.relabelled(old_labels)
         splits = Splits.of(scan, SplitRule())
 
     plan = make_plan(scan, splits, reader, DeclaredRules(proposed))
-    notes += splits.leaks + notes_on(scan, proposed)
+    notes += splits.notes + splits.untrained_classes(proposed) + notes_on(scan, proposed)
     notes += [
-        f"the {split} split is empty, so training will refuse; add images or groups"
+        f"the {split} split is empty, so training will refuse; add images or groups, or see --group_by"
         for split, records in splits.records.items()
         if not records
     ]

@@ -9,12 +9,25 @@ from ordseg.order import ClassOrder
 
 
 def notes_on(scan: Scan, order: ClassOrder) -> list[str]:
-    """Sentences about unused files, unclear pixels and faulty edges."""
+    """Sentences about unused files, unclear pixels, predictions, copies and faulty edges."""
     notes = list(scan.notes)
     if unclear := [record for record in scan.labelled if record.counts.unclear]:
         total = sum(record.counts.unclear for record in unclear)
         names = short_list(record.pair.name for record in unclear)
         notes.append(f"{total:,} stray or blended pixels of unclear class are ignored, in {names}")
+
+    if predicted := [record.pair.name for record in scan.labelled if record.is_prediction]:
+        notes.append(
+            f"{len(predicted)} masks are ordseg's own predictions, which serve for training alone unless "
+            f"split.score_predictions is set: {short_list(predicted)}"
+        )
+    copies = {key for record, key in zip(scan.labelled, scan.twin_keys, strict=False) if key != record.digest}
+    if copies:
+        first = min(copies)
+        names = short_list(
+            record.pair.name for record, key in zip(scan.labelled, scan.twin_keys, strict=False) if key == first
+        )
+        notes.append(f"{len(copies)} sets of images are nearly identical, and each stays together, such as {names}")
 
     faulty = defaultdict(list)
     for record in scan.labelled:

@@ -1,66 +1,29 @@
 """From a scan to the plan for training. ``inspect`` prints it, and a DataModule follows it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
 
 import numpy as np
 
 from ordseg.catalog.augmentation import Augmentation
+from ordseg.catalog.division import Splits
+from ordseg.catalog.familiar import Familiar
 from ordseg.catalog.geometry import Geometry, Size, choose_geometry, evenly_spaced, shape_of
 from ordseg.catalog.normalization import PerChannel
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.catalog.scan import Scan
 from ordseg.catalog.spec import DataSpec
-from ordseg.catalog.splits import SPLITS, SplitRule, assign_splits, leaks
-from ordseg.errors import DataError
+from ordseg.files.pairing import Pair
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.rules.declared import DeclaredRules
 from ordseg.rules.learning import MaskEvidence, learn_rules
-from ordseg.rules.real_contacts import without_thin_gaps
 from ordseg.rules.stacked_axes import stacked_axes
+from ordseg.scores.gaps import without_thin_gaps
 
 _SAMPLE_MASKS = 16, 64  # the fewest and the most that rules are learnt from
-_SAMPLE_PIXELS = 2**24
-
-
-@dataclass(frozen=True)
-class Splits:
-    """The labelled images of a scan, divided.
-
-    Attributes:
-        records: Those of ``train``, ``val`` and ``test``.
-        leaks: A sentence for each group, and each set of identical images, that the user's own split divides.
-    """
-
-    records: Mapping[str, list[Record]]
-    leaks: list[str]
-
-    @classmethod
-    def of(cls, scan: Scan, rule: SplitRule, remembered: Mapping[str, str] | None = None) -> Self:
-        """Divide a scan. ``remembered`` holds the split that an earlier run gave each digest."""
-        pairs, digests = [record.pair for record in scan.labelled], [record.digest for record in scan.labelled]
-        chosen = assign_splits(pairs, digests, rule, remembered)
-        records = {
-            split: [record for record, its_split in zip(scan.labelled, chosen, strict=True) if its_split == split]
-            for split in SPLITS
-        }
-        held_out = {record.digest for record in records["val"] + records["test"]}
-        if seen := [record.pair.image for record in scan.unlabelled if record.digest in held_out]:
-            raise DataError(
-                f"{path}: it is also a validation or test image; take it out of `unlabelled`" for path in seen
-            )
-        return cls(records, leaks(pairs, digests, chosen))
-
-    @property
-    def to_learn_from(self) -> list[Record]:
-        """The images that every guess is made from: those for training, or all of a set that is only tested on."""
-        return self.records["train"] or self.records["val"] + self.records["test"]
-
-    def __str__(self) -> str:
-        return ", ".join(f"{len(records)} {split}" for split, records in self.records.items())
+_SAMPLE_PIXELS, _MOST_SAMPLE_PIXELS = 2**24, 2**30
 
 
 @dataclass(frozen=True)
@@ -114,7 +77,7 @@ def make_plan(
 
     geometry = Geometry(shape_of("size", size, scan.rank), shape_of("crop", crop, scan.rank))
     if not any(geometry):
-        geometry = choose_geometry([reader.labels_of(train[k].pair).labels for k in evenly_spaced(len(train))], rules)
+        geometry = choose_geometry([reader.labels_of(pair).labels for pair in _some_pairs(train, 16)], rules)
 
     pixels = _training_format(train, scan.pixels)
     mean, std = _mean_and_std(train, pixels)
@@ -130,6 +93,7 @@ def make_plan(
         flips=augmentation.flips,
         class_pixels=tuple(masks.class_pixels.sum(axis=0).tolist()),
         rules=rules,
+        familiar=Familiar.of(scan.labelled, pixels),
     )
     return Plan(spec, pixels, augmentation, tuple(stacked), evidence)
 
@@ -137,13 +101,18 @@ def make_plan(
 def mask_evidence(records: Sequence[Record], reader: SampleReader) -> MaskEvidence:
     """The counts of all the records, and a way to read some evenly spaced ones among their masks."""
     typical_pixels = int(np.median([record.grid.pixels for record in records]))
-    count = int(np.clip(_SAMPLE_PIXELS // typical_pixels, *_SAMPLE_MASKS))
-    sampled = [records[k].pair for k in evenly_spaced(len(records), count)]
+    sampled = _some_pairs(records, int(np.clip(_SAMPLE_PIXELS // typical_pixels, *_SAMPLE_MASKS)))
     return MaskEvidence(
         np.sum([record.counts.interior_contacts for record in records], axis=0),
         np.array([record.counts.class_pixels for record in records]),
         cache(lambda: [without_thin_gaps(reader.labels_of(pair).labels) for pair in sampled]),
     )
+
+
+def _some_pairs(records: Sequence[Record], count: int) -> list[Pair]:
+    """Evenly spaced ones, and fewer than ``count`` if their masks would not fit in memory together."""
+    largest = max(records[k].grid.pixels for k in evenly_spaced(len(records), count))
+    return [records[k].pair for k in evenly_spaced(len(records), min(count, max(1, _MOST_SAMPLE_PIXELS // largest)))]
 
 
 def _training_format(train: Sequence[Record], shared: PixelFormat) -> PixelFormat:

@@ -20,5 +20,5 @@ class Recipe(NamedTuple):
         return ", ".join(f"{name} {value}" for name, value in (self.model | self.data | self.budget).items())
 
 
-RECIPE = Recipe(model={"dice_weight": 1.0}, data={"learn_rules": True}, budget={"max_steps": 2000})
+RECIPE = Recipe(model={"dice_weight": 1.0}, data={"learn_rules": True, "group_by": "auto"}, budget={"max_steps": 2000})
 """The winner of configs/studies/methods.yaml."""

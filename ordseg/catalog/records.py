@@ -1,12 +1,15 @@
 """What the scan keeps of each sample: a few numbers, so that 10,000 records take little room."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ordseg.catalog.twins import Thumbnail, thumbnail_of
+from ordseg.files.ownership import is_prediction
 from ordseg.files.pairing import Pair
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.grid import Grid
@@ -83,6 +86,9 @@ class Record(NamedTuple):
         grid: Where its pixels lie.
         pixels: Its own format.
         digest: Equal for images with equal pixels, however they were compressed.
+        labels_digest: Likewise for the labels.
+        thumbnail: Nearly equal for copies of an image.
+        is_prediction: Whether ordseg has written the mask.
         moments: ``(2, C)``, the mean of each channel's values, and of their squares.
         counts: Of its mask.
     """
@@ -91,14 +97,26 @@ class Record(NamedTuple):
     grid: Grid
     pixels: PixelFormat
     digest: str
+    labels_digest: int
+    thumbnail: Thumbnail
+    is_prediction: bool
     moments: NDArray[np.float64]
     counts: MaskCounts
 
     @classmethod
     def of(cls, pair: Pair, sample: Sample, unclear: int, num_classes: int) -> Self:
         """The record of a sample at its own size."""
-        counts = MaskCounts.of(sample.labels, num_classes, unclear)
-        return cls(pair, sample.grid, PixelFormat.of(sample.image), _digest(sample), _moments(sample), counts)
+        return cls(
+            pair,
+            sample.grid,
+            PixelFormat.of(sample.image),
+            _digest(sample),
+            zlib.crc32(np.ascontiguousarray(sample.labels).data),
+            thumbnail_of(sample),
+            any(map(is_prediction, pair.masks.values())),
+            _moments(sample),
+            MaskCounts.of(sample.labels, num_classes, unclear),
+        )
 
 
 def _digest(sample: Sample) -> str:

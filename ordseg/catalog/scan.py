@@ -1,5 +1,6 @@
 """The one pass over a data set's files. ``inspect`` and training both check and count them here."""
 
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,10 +12,12 @@ from typing import Self
 
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
+from ordseg.catalog.twins import twin_keys
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.pairing import Found, Pair
-from ordseg.files.parallel import map_in_processes, map_in_threads, map_in_turn, progress
+from ordseg.files.parallel import map_in_processes, map_in_threads, map_in_turn
 from ordseg.files.pixel_format import PixelFormat
+from ordseg.files.progress import progress
 from ordseg.sample import Sample
 
 # Below this many pixels, counting is a hundred short calls, and two threads would mostly pass the GIL to and fro.
@@ -34,12 +37,14 @@ class Scan:
         unlabelled: Any further images.
         pixels: The format that all of them can be converted to.
         notes: What the search for the files wants the user to know.
+        twin_keys: For the labelled images and then the others, a key that copies of one image share.
     """
 
     labelled: list[Record]
     unlabelled: list[Record]
     pixels: PixelFormat
     notes: list[str]
+    twin_keys: list[str]
 
     @property
     def rank(self) -> int:
@@ -54,6 +59,15 @@ class Scan:
             by_digest[record.digest].append(record.pair.name)
         return [names for names in by_digest.values() if len(names) > 1]
 
+    def fingerprint(self) -> dict[str, str]:
+        """By name, a short text that changes with an image, its labels, its group or its given split."""
+        described = {
+            record.pair.name: ascii((record.digest, record.labels_digest, record.pair.split, record.pair.group))
+            for record in self.labelled
+        }
+        described |= {f"unlabelled/{record.digest}": "" for record in self.unlabelled}  # Their names are whole paths.
+        return {name: f"{zlib.crc32(text.encode()):08x}" for name, text in described.items()}
+
     def relabelled(self, old_labels: Sequence[int]) -> Self:
         """The same scan, with the class ``old_labels[k]`` as class k."""
         records = [record._replace(counts=record.counts.relabelled(old_labels)) for record in self.labelled]
@@ -66,6 +80,7 @@ def scan_files(
     unlabelled: Sequence[Pair] = (),
     on_sample: OnSample | None = None,
     in_processes: bool = False,
+    finds_twins: bool = True,
 ) -> Scan:
     """Read every file once.
 
@@ -75,6 +90,7 @@ def scan_files(
         unlabelled: Further images, as pairs without masks.
         on_sample: Is shown each sample, in the reading thread, so that a cache need not read it again.
         in_processes: Use processes in place of threads, for a ``reader`` that can be pickled and no ``on_sample``.
+        finds_twins: Look for copies that are not identical too.
 
     Raises:
         DataError: With everything that is wrong with the files, all at once.
@@ -99,7 +115,9 @@ def scan_files(
     problems += _misfits(records, pixels)
     if problems:
         raise DataError(problems)
-    return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes)
+    digests = [record.digest for record in records]
+    keys = twin_keys(digests, [record.thumbnail for record in records]) if finds_twins else digests
+    return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes, keys)
 
 
 def _record_of(reader: SampleReader, pair: Pair) -> Record:
@@ -120,11 +138,14 @@ def _records_in_threads(
         sample, unclear = reader.read_and_count_unclear(pair)
         return (pair, sample, unclear) if sample.grid.pixels < SMALL_SAMPLE else count(pair, sample, unclear)
 
+    def finish(outcome: Record | tuple[Pair, Sample, int]) -> Record:
+        return outcome if isinstance(outcome, Record) else count(*outcome)
+
     def scan_group(group: Sequence[Pair]) -> tuple[list[Record], list[str]]:
         failures: list[str] = []
         outcomes = list(map_in_turn(read, group, failures))
         with _one_at_a_time:
-            return [each if isinstance(each, Record) else count(*each) for each in outcomes], failures
+            return list(map_in_turn(finish, outcomes, failures)), failures
 
     size = min(_LARGEST_GROUP, 1 + len(pairs) // _FEWEST_GROUPS)
     counted = iter(progress(pairs, "Reading"))

@@ -1,9 +1,10 @@
 """What a model has to know about its data."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+from ordseg.catalog.familiar import Familiar
 from ordseg.catalog.normalization import Normalization, PerChannel
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes
@@ -32,6 +33,7 @@ class DataSpec:
         flips: The axes, counted from the last, along which training flipped images.
         class_pixels: The training masks' pixels per class.
         rules: What a valid mask is, as declared and as learnt from the training masks. None if none were counted.
+        familiar: The values and the sizes of the images, where an ordseg DataModule has read them.
 
     Example:
         >>> spec = DataSpec.for_own_loader(ClassOrder.chain(3), channels=1)
@@ -51,6 +53,7 @@ class DataSpec:
     flips: tuple[int, ...] = ()
     class_pixels: tuple[int, ...] | None = None
     rules: Rules | None = None
+    familiar: Familiar | None = None
 
     @classmethod
     def for_own_loader(cls, order: ClassOrder, channels: int, rank: int = 2) -> Self:
@@ -107,9 +110,11 @@ class DataSpec:
 
         The weights have learnt from those values, so images of another bit depth are converted to them.
         """
-        return replace(
-            data, mean=self.mean, std=self.std, pixels=self.pixels, loader_normalization=self.loader_normalization
-        )
+        familiar = None
+        if self.pixels and data.pixels and data.familiar:
+            familiar = data.familiar.scaled(self.pixels.gain_from(data.pixels))
+        meaning = {name: getattr(self, name) for name in ("mean", "std", "pixels", "loader_normalization")}
+        return replace(data, familiar=familiar, **meaning)
 
     def with_declared(self, declared: DeclaredRules) -> Self:
         """For scoring on data whose config may allow other contacts, or state other rules."""
@@ -130,7 +135,8 @@ class DataSpec:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         pixels = self.pixels._asdict() if self.pixels else None
         rules = self.rules.to_dict() if self.rules else None
-        return values | {"order": self.order.to_dict(), "codes": self.codes.to_dict(), "pixels": pixels, "rules": rules}
+        values |= {"pixels": pixels, "rules": rules, "familiar": asdict(self.familiar) if self.familiar else None}
+        return values | {"order": self.order.to_dict(), "codes": self.codes.to_dict()}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -140,5 +146,6 @@ class DataSpec:
             "codes": LabelCodes.parse(**values["codes"]),
             "pixels": PixelFormat(**values["pixels"]) if values["pixels"] else None,
             "rules": Rules.from_dict(values["rules"]) if values["rules"] else None,
+            "familiar": Familiar(**values["familiar"]) if values["familiar"] else None,
         }
         return cls(**values | built)

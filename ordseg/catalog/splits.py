@@ -3,18 +3,17 @@
 import hashlib
 import math
 import random
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from ordseg.catalog.linked import linked_sets
 from ordseg.errors import OrdsegError
 from ordseg.files.pairing import Pair
 
 SPLITS = ("train", "val", "test")
-_MOST_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class SplitRule:
         fold: The fold to validate on, from 0.
         train_fraction: Train on this share of the training images. Validation and test stay as they are.
         method: ``paper`` repeats the authors' shuffle, which knows no groups and no given splits.
+        score_predictions: Also validate and test on masks that ordseg itself has predicted.
 
     Example:
         >>> SplitRule(folds=5, fold=2).fold_count
@@ -42,6 +42,7 @@ class SplitRule:
     fold: int = 0
     train_fraction: float = 1.0
     method: Literal["grouped", "paper"] = "grouped"
+    score_predictions: bool = False
 
     def __post_init__(self) -> None:
         if not (0 <= self.val < 1 and 0 <= self.test <= 1 and 0 < self.train_fraction <= 1):
@@ -59,18 +60,20 @@ class SplitRule:
 
 def assign_splits(
     pairs: Sequence[Pair],
-    digests: Sequence[str],
+    twin_keys: Sequence[str],
     rule: SplitRule,
-    remembered: Mapping[str, str] | None = None,
+    remembered: Sequence[str | None] = (),
+    only_train: Collection[int] = (),
 ) -> list[str | None]:
     """The split of each pair; None for those that ``train_fraction`` leaves out.
 
     Args:
         pairs: With the splits and groups that the user gave.
-        digests: Equal for identical images.
+        twin_keys: Equal for copies of one image.
         rule: How to make the other splits.
-        remembered: The split that an earlier run gave each digest. Images that it lacks become training
+        remembered: The split that an earlier run gave each pair. Images that it lacks become training
             images, so that adding files never moves a trained-on image into validation or test.
+        only_train: The positions of the pairs that are not to be chosen for validation or test, nor their groups.
     """
     if rule.test == 1:
         return ["test"] * len(pairs)
@@ -83,31 +86,35 @@ def assign_splits(
     given = [None if rule.folds and pair.split == "val" else pair.split for pair in pairs]
     if remembered:
         given = [
-            split if split in ("val", "test") else remembered.get(digest, split)
-            for split, digest in zip(given, digests, strict=True)
+            split if split in ("val", "test") else earlier or split
+            for split, earlier in zip(given, remembered, strict=True)
         ]
+    keys = [
+        [("image", key), ("group", pair.group or k)] for k, (pair, key) in enumerate(zip(pairs, twin_keys, strict=True))
+    ]
     splits: list[str | None] = [None] * len(pairs)
     free = []
-    for unit in sorted(inseparable(pairs, digests), key=lambda unit: min(map(shuffled, unit))):
+    for unit in sorted(linked_sets(keys), key=lambda unit: min(map(shuffled, unit))):
         held_out = next((split for split in ("test", "val") if any(given[k] == split for k in unit)), None)
         for k in unit:
             splits[k] = given[k] or held_out or "train"
-        if not held_out:
+        if not held_out and not any(k in only_train for k in unit):
             free.append(unit)
 
     def assign(unit: list[int], split: str) -> None:
         for k in unit:
             splits[k] = split
 
+    to_keep = 0 if any(splits[k] == "train" for k in only_train) else 1
     for split, share in (("test", rule.test), ("val", 0 if rule.folds else rule.val)):
         wanted = 0 if split in given or not share else max(1, round(share * len(pairs)))
         # Pass over groups that would overshoot by far, and always leave one to train on.
         for unit in list(free):
-            if len(unit) <= 2 * wanted and len(free) > 1:
+            if len(unit) <= 2 * wanted and len(free) > to_keep:
                 free.remove(unit)
                 assign(unit, split)
                 wanted -= len(unit)
-        if wanted > 0 and split not in splits and len(free) > 1:
+        if wanted > 0 and split not in splits and len(free) > to_keep:
             free.remove(unit := min(free, key=len))
             assign(unit, split)
     if rule.folds and "val" not in given:
@@ -121,49 +128,6 @@ def assign_splits(
     for k in train[max(1, round(rule.train_fraction * len(train))) :]:
         splits[k] = None
     return splits
-
-
-def inseparable(pairs: Sequence[Pair], digests: Sequence[str]) -> list[list[int]]:
-    """The positions of pairs that share a group or an image, directly or through others."""
-    leader = list(range(len(pairs)))
-
-    def find(k: int) -> int:
-        while leader[k] != k:
-            leader[k] = leader[leader[k]]
-            k = leader[k]
-        return k
-
-    first: dict[tuple[str, str], int] = {}
-    for k, (pair, digest) in enumerate(zip(pairs, digests, strict=True)):
-        for key in [("image", digest), *([("group", pair.group)] if pair.group else [])]:
-            leader[find(k)] = find(first.setdefault(key, k))
-    units = defaultdict(list)
-    for k in range(len(pairs)):
-        units[find(k)].append(k)
-    return list(units.values())
-
-
-def leaks(pairs: Sequence[Pair], digests: Sequence[str], splits: Sequence[str | None]) -> list[str]:
-    """A sentence for each group, and each set of identical images, that lies in more than one split."""
-    groups, twins = defaultdict(set), defaultdict(list)
-    for pair, digest, split in zip(pairs, digests, splits, strict=True):
-        if split:
-            groups[pair.group].add(split)
-            twins[digest].append((pair.name, split))
-    divided = [
-        f"group {group} is divided between {' and '.join(sorted(held))}, which flatters the scores"
-        for group, held in groups.items()
-        if group and len(held) > 1
-    ]
-    repeated = [
-        f"identical images lie in different splits: {', '.join(f'{name} ({split})' for name, split in same)}"
-        for same in twins.values()
-        if len({split for _, split in same}) > 1
-    ]
-    notes = []
-    for found in (divided, repeated):
-        notes += found[:_MOST_NOTES] + ([f"and {len(found) - _MOST_NOTES} more like it"] if found[_MOST_NOTES:] else [])
-    return notes
 
 
 def _paper_splits(names: Sequence[str], rule: SplitRule) -> list[str | None]:

@@ -12,7 +12,8 @@ from ordseg.rules.rule_set import Rules
 
 FOLDER_KEYS = (
     *("root", "classes", "edges", "allow", "abstract", "ignore", "images", "masks", "index", "select"),
-    *("size", "crop", "batch_size", "augment", "split", "unlabelled", "cache_gb", "num_workers", "learn_rules", *KEYS),
+    *("size", "crop", "batch_size", "augment", "split", "unlabelled", "cache_gb", "num_workers", "learn_rules"),
+    *("group_by", *KEYS),
 )
 """The options of ``FolderDataModule``, which cannot be asked without importing torch."""
 

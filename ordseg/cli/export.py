@@ -16,6 +16,10 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if options.out.suffix.lower() != ".onnx":
         raise OrdsegError(f"--out {options.out} must end in .onnx")
 
+    from ordseg.files.ownership import check_replaceable
+
+    check_replaceable([options.out])
+
     from ordseg.inference.onnx_export import export_onnx
     from ordseg.module import load_module
     from ordseg.pipeline import pipeline_of

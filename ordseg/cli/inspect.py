@@ -5,8 +5,6 @@ import re
 from argparse import ArgumentParser
 from pathlib import Path
 
-from ordseg.errors import OrdsegError
-
 
 def run(parser: ArgumentParser, args: list[str]) -> None:
     """Parse the options and inspect the folder."""
@@ -19,28 +17,32 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--images", metavar="DIR", help="the images' folder below DATA, if its name is unusual")
     add("--masks", metavar="DIR", help="likewise for the masks")
     add("--index", metavar="FILE", help="a table of stem, split and group, if not DATA/index.csv")
+    add("--group_by", metavar="HOW", help="what keeps images in one split: name, given, or a column of the index")
     options = parser.parse_args(args)
 
+    from ordseg.catalog.group_column import AUTO
     from ordseg.catalog.index import find_indexed_pairs
     from ordseg.catalog.inspection import inspect_folder
     from ordseg.files.writing import write_text
     from ordseg.report.findings import as_text, as_values
     from ordseg.report.written_config import config_text
 
-    locations = {name: value for name in ("images", "masks", "index") if (value := getattr(options, name))}
+    locations = {name: value for name in ("images", "masks", "index", "group_by") if (value := getattr(options, name))}
     ignore = options.ignore and [value for value in _entries(options.ignore) if value.lower() != "none"]
     order = options.order and _entries(options.order)
-    inspection = inspect_folder(options.data, find_indexed_pairs(options.data, **locations), order, ignore)
+    found = find_indexed_pairs(options.data, **locations)
+    inspection = inspect_folder(options.data, found, order, ignore, options.group_by or AUTO)
     print(json.dumps(as_values(inspection), indent=2) if options.json else as_text(inspection))
     if path := options.write_config:
         text = config_text(inspection, locations)
-        if path.exists() and path.stat().st_size and path.read_bytes() != text.encode():
-            raise OrdsegError(f"{path} exists, and may hold your edits; delete it, or choose another name")
-        write_text(path, text)
+        if not (path.is_file() and path.read_bytes() == text.encode()):
+            write_text(path, text, listed=False)  # It is the user's from now on, and so is never replaced.
         if not options.json:
             print(f"\nWrote {path}. Next: ordseg train --config {path}")
 
 
 def _entries(words: list[str]) -> list[str]:
-    """Entries given as separate words, or with commas or ``>`` between them."""
-    return [entry.strip() for word in words for entry in re.findall(r"(?:\([^)]*\)|[^,>])+", word)]
+    """Entries given as separate words, or with commas or ``>`` between them. A name before ``=`` may hold both."""
+    value = r"(?:\([^)]*\)|[^,>=])+"
+    entries = (re.findall(rf"(.+?={value})(?:[,>]|$)" if "=" in word else value, word) for word in words)
+    return [entry.strip() for of_word in entries for entry in of_word]

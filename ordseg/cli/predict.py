@@ -19,6 +19,12 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--probabilities", type=Path, metavar="DIR", help="also write (K, H, W) float16 .npy files")
     add("--indices", action="store_true", help="write 0, 1, 2, ... and not the training masks' values")
     add("--flips", action="store_true", help="test-time augmentation, with the flips that training used")
+    add(
+        "--assume",
+        nargs="+",
+        choices=("same_values", "same_field", "same_pixel_size"),
+        help="what holds for images whose values or sizes are unlike those of training",
+    )
     add("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     add_model_options(parser)
     options = parser.parse_args(args)
@@ -30,7 +36,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
         from ordseg.inference.image_folders import Outputs, predict_folder
 
     predictor = Predictor.from_checkpoint(
-        options.ckpt_path, device=options.device, flips=options.flips, **model_arguments(options)
+        options.ckpt_path, device=options.device, flips=options.flips, assume=options.assume, **model_arguments(options)
     )
     print(predictor.lead.enforcement)
     outputs = Outputs(options.out, options.overlays, options.probabilities, options.indices)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 Command = Callable[[ArgumentParser, list[str]], None]
 """Adds its options to the parser, and runs with the arguments."""
 
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory")  # torch's words on a GPU and on the CPU
+
 
 def exit_status(command: Command, parser: ArgumentParser, args: list[str]) -> int:
     """Run a command, and return its exit status. ``ORDSEG_TRACEBACK=1`` shows errors in full."""
@@ -24,6 +26,13 @@ def exit_status(command: Command, parser: ArgumentParser, args: list[str]) -> in
         if os.environ.get("ORDSEG_TRACEBACK"):
             raise
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        is_memory = isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
+        if os.environ.get("ORDSEG_TRACEBACK") or not is_memory:
+            raise
+        remedy = "allow it more, lower data.batch_size or data.size, or cut large images into tiles"
+        print(f"{parser.prog}: error: out of memory ({str(error).strip()[:200]}); {remedy}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -19,8 +19,8 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     options = parser.parse_args(args)
 
     from ordseg.catalog.recipe import RECIPE
-    from ordseg.experiments.studies.execute import run_job
-    from ordseg.experiments.studies.jobs import read_study, recipe_of_study
+    from ordseg.experiments.studies.execute import adopt_format_1_tables, check_data, run_job
+    from ordseg.experiments.studies.jobs import commands_by_data, read_study, recipe_of_study
 
     jobs, out = read_study(options.config), options.out
     chosen = [] if options.tables else options.index or range(len(jobs))
@@ -34,6 +34,9 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if options.list:
         return
 
+    adopt_format_1_tables(jobs, out)
+    if not options.tables:
+        check_data(commands_by_data(jobs, out))
     failures = []
     for index in chosen:
         if jobs[index].commands(out):

@@ -16,18 +16,20 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
 from ordseg.catalog.augmentation import Augmentation
+from ordseg.catalog.division import Splits, with_what_names_say
 from ordseg.catalog.geometry import Size, check_size, shape_of
+from ordseg.catalog.group_column import GIVEN
 from ordseg.catalog.layout import unlabelled_pairs
 from ordseg.catalog.notes import notes_on
-from ordseg.catalog.plan import Plan, Splits, make_plan
+from ordseg.catalog.plan import Plan, make_plan
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.recipe import RECIPE
+from ordseg.catalog.remembered_splits import RememberedSplits
 from ordseg.catalog.scan import Scan, scan_files, state_of_files
 from ordseg.catalog.spec import DataSpec
 from ordseg.catalog.splits import SplitRule
 from ordseg.data.batches import Batch
 from ordseg.data.loaders import Loaders, global_seed
-from ordseg.data.remembered_splits import RememberedSplits
 from ordseg.data.sample_cache import SampleCache
 from ordseg.data.source import SampleSource
 from ordseg.errors import OrdsegError
@@ -39,10 +41,11 @@ from ordseg.order import ClassOrder
 from ordseg.rules.declared import DeclaredRules
 from ordseg.sample import Sample
 from ordseg.transforms import augment
+from ordseg.transforms.large_scores import MOST_VALUES_AT_ONCE
 
 logger = logging.getLogger(__name__)
 
-_SCORED_SPLITS = {"validate": ["val"], "test": ["test"]}
+_SCORED_SPLIT = {"validate": "val", "test": "test"}
 _CACHE_IS_FULL = "the cache in {} is full, so some files are read at every use; raise cache_gb, or set TMPDIR"
 
 
@@ -76,6 +79,9 @@ class OrdinalDataModule(LightningDataModule, ABC):
         pieces: By class, the most connected pieces that it has together with all that lies inside it.
         forbid: Further pairs of classes that never touch, along any axis or by the name of one.
         learn_rules: Whether to learn the rules that are left out, and to try all on validation.
+        group_by: What keeps images in one split. ``auto`` takes the groups that are given, or else an identifier in
+            the names, and adds near-identical images. ``name`` settles a doubt for the names, ``given`` guesses
+            nothing, and any other value is a column of the index.
 
     Attributes:
         scan: What is known about each file. ``setup`` makes this and the next two.
@@ -118,6 +124,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
         pieces: dict[str, int] | None = None,
         forbid: list[tuple[str, str]] | dict[str, list[tuple[str, str]]] | None = None,
         learn_rules: bool = RECIPE.data["learn_rules"],
+        group_by: str = RECIPE.data["group_by"],
     ) -> None:
         super().__init__()
         if batch_size is not None and batch_size < 1:
@@ -129,7 +136,10 @@ class OrdinalDataModule(LightningDataModule, ABC):
         self.batch_size, self.augment, self.split = batch_size, augment, split
         self.unlabelled, self.cache_gb, self.num_workers = unlabelled, cache_gb, num_workers
         self.declared_rules = DeclaredRules.parse(order, stack, stack_axis, may_vanish, max_step, free, pieces, forbid)
-        self.learn_rules = learn_rules
+        self.learn_rules, self.group_by = learn_rules, group_by
+        self._remembered = RememberedSplits()
+        self._planned_for: list[str] | None = None
+        self._announced: dict[str, list[str]] | None = None
         self._source: SampleSource | None = None
         self._state_of_files: list[object] = []
         self._stage: str | None = None
@@ -177,28 +187,26 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def file_lists(self) -> dict[str, list[str]]:
         """The names in each split."""
-        return {split: [record.pair.name for record in records] for split, records in self.splits.records.items()}
+        return self.splits.file_lists()
 
     def whole_images(self, split: str, *, distributed: bool = True) -> DataLoader[Batch]:
         """Each image of a split once, unchanged; shared out among the processes if ``distributed``."""
-        return self._loaders().of_whole_images(self.splits.records[split], distributed)
+        loaders = self._loaders()
+        self._check_not_empty(split)
+        return loaders.of_whole_images(self.splits.records[split], distributed)
 
     # Lightning's hooks.
 
     def setup(self, stage: str | None = None) -> None:
         """Scan the files and make the plan. Anything wrong with them is raised now, all at once."""
         self._stage = stage
-        if self._source is None or (self._trains and self._state_of_files != state_of_files(self.find_pairs().pairs)):
-            source = SampleSource(SampleReader(self.read_image, self.read_labels, self.codes), self._open_cache())
+        if self._source is None or self._trains:
             found = self.find_pairs()
-            self._state_of_files = state_of_files(found.pairs)  # A later fit must not train on what these held before.
-            extra = unlabelled_pairs(Path(self.unlabelled)) if self.unlabelled else []
-            self.scan = scan_files(found, source.reader, extra, partial(self._cache_while_scanning, source))
-            self._note(notes_on(self.scan, self.order))
-            self._make_plan(source, Splits.of(self.scan, self.split))
-            self._source = source
-        self._check_splits()
-        self._fill_cache(self._source)
+            state = state_of_files(found.pairs)
+            if self._source is None or state != self._state_of_files:  # A later fit must see what has changed.
+                self._scan(found)
+                self._state_of_files = state
+        self._divide()
 
     def train_dataloader(self) -> DataLoader[Batch]:
         return self._loaders().for_training(self.splits.records["train"], self.scan.unlabelled)
@@ -212,7 +220,8 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         """Augment training batches, with draws that differ between processes and repeat after a resume."""
         if not (self.trainer and self.trainer.training):
-            return batch | {"mask": batch["mask"].long()}
+            is_huge = batch["mask"].numel() > MOST_VALUES_AT_ONCE  # As int64 it would be larger than its image.
+            return batch if is_huge else batch | {"mask": batch["mask"].long()}
         epoch = self.trainer.current_epoch
         if self._random is None or self._random[0] != epoch:
             self._random = epoch, np.random.default_rng([global_seed(), epoch, self.trainer.global_rank, 1])
@@ -224,17 +233,16 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """The split of each image, so that files added later cannot move one that was trained on."""
-        return dict(vars(RememberedSplits.of(self.splits, self.split))) if self._source else {}
+        is_fitting = self._source is not None and self._trains
+        return asdict(
+            self._remembered.after_fit_on(self.scan, self.splits, self.split) if is_fitting else self._remembered
+        )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if self._source is None:
-            return
-        before, now = RememberedSplits(**state_dict), RememberedSplits.of(self.splits, self.split)
-        if before.is_same_data_set(self.scan) and before.rule == asdict(self.split) and before.splits != now.splits:
-            self._make_plan(self._source, Splits.of(self.scan, self.split, before.splits))
-            self._fill_cache(self._source)
-        scored = _SCORED_SPLITS.get(self._stage or "", ["val", "test"])
-        self._note(before.check_unseen(self.scan, self.splits, self.split, scored))
+        """Keep out of validation and test whatever the model with this state has been trained on."""
+        before, self._remembered = self._remembered, RememberedSplits(**state_dict)
+        if self._source is not None and self._remembered != before:
+            self._divide()
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers that are spawned get a copy of the DataModule for its read methods, and need no Trainer.
@@ -261,22 +269,34 @@ class OrdinalDataModule(LightningDataModule, ABC):
             size = None if pair.split == "val" else shape_of("size", self.size, sample.grid.rank)
             source.offer(pair, sample, size)
 
-    def _make_plan(self, source: SampleSource, splits: Splits) -> None:
-        self.splits = splits
-        self.plan = make_plan(
-            self.scan, splits, source.reader, self.declared_rules, self.size, self.crop, self.augment, self.learn_rules
-        )
-        self._note(splits.leaks)
-        rank_zero_info(f"Images: {splits}")
+    def _scan(self, found: Found) -> None:
+        found = with_what_names_say(found, self.split, self.group_by, self._trains)
+        source = SampleSource(SampleReader(self.read_image, self.read_labels, self.codes), self._open_cache())
+        extra = unlabelled_pairs(Path(self.unlabelled)) if self.unlabelled else []
+        on_sample = partial(self._cache_while_scanning, source)
+        self.scan = scan_files(found, source.reader, extra, on_sample, finds_twins=self.group_by != GIVEN)
+        self._source, self._planned_for, self._announced = source, None, None
+        self._note(notes_on(self.scan, self.order))
 
-    def _check_splits(self) -> None:
-        for_fitting = ["train", "val", *(["test"] if self.split.test else [])]
-        for split in (_SCORED_SPLITS | {"fit": for_fitting}).get(self._stage or "", []):
-            if not self.splits.records[split]:
-                raise OrdsegError(
-                    f"the {split} split is empty, with {len(self.scan.labelled)} images in all; "
-                    f"add images or groups, or mark some as {split} in index.csv"
-                )
+    def _divide(self) -> None:
+        """Make the splits that suit the stage and the model, and the plan that follows from them."""
+        assert self._source is not None
+        self.splits = self._remembered.divide(self.scan, self.split, _SCORED_SPLIT.get(self._stage or ""))
+        if self._stage == "fit" or not self.splits.to_learn_from:
+            for split in ("train", "val", *(["test"] if self.split.test else [])):
+                self._check_not_empty(split)
+        if self._planned_for != (names := [record.pair.name for record in self.splits.to_learn_from]):
+            choices = self.declared_rules, self.size, self.crop, self.augment, self.learn_rules
+            self.plan, self._planned_for = make_plan(self.scan, self.splits, self._source.reader, *choices), names
+        self._fill_cache(self._source)
+
+    def _check_not_empty(self, split: str) -> None:
+        if not self.splits.records[split]:
+            self._note(self.splits.notes)
+            raise OrdsegError(
+                f"the {split} split is empty, with {len(self.scan.labelled)} images in all; add images or groups, "
+                f"mark some as {split} in index.csv, or see whether group_by keeps too many together"
+            )
 
     def _fill_cache(self, source: SampleSource) -> None:
         if self._trains:
@@ -288,6 +308,10 @@ class OrdinalDataModule(LightningDataModule, ABC):
     def _loaders(self) -> Loaders:
         if self._source is None:
             raise OrdsegError("the DataModule has not read its files yet; call its setup() first")
+        if self._announced != self.file_lists():  # Only now is the split final, since a checkpoint may change it.
+            self._announced = self.file_lists()
+            self._note(self.splits.notes + (self.splits.untrained_classes(self.order) if self._trains else []))
+            rank_zero_info(f"Images: {self.splits}")
         return Loaders(self._source, self.plan, self.trainer, self.batch_size, self.num_workers)
 
     def _note(self, notes: list[str]) -> None:

@@ -19,8 +19,16 @@ from ordseg.transforms import convert_pixels, stack_images
 Batch = dict[str, Any]
 """``image`` is ``(N, C, *spatial)`` and ``mask`` is ``(N, *spatial)``.
 
-An ordseg DataModule adds the images' ``pixel_format``, and each image's ``name`` and ``spacing``, fillers aside.
+An ordseg DataModule adds the images' ``pixel_format`` and ``unit``, and each image's ``name`` and ``spacing``, fillers
+aside.
 """
+
+
+def as_batch(batch: Any) -> Batch:
+    """A batch by its keys, also where a loader of the user's own gives ``(image, mask)``, or the images alone."""
+    if isinstance(batch, dict):
+        return batch
+    return dict(zip(("image", "mask"), [batch] if torch.is_tensor(batch) else batch, strict=False))
 
 
 class BatchDataset(Dataset[Batch]):
@@ -68,6 +76,7 @@ class BatchDataset(Dataset[Batch]):
             "pixel_format": self.pixels,
             "name": names,
             "spacing": spacings,
+            "unit": samples[0].grid.unit,
         }
 
     def _sample(self, pick: Pick) -> Sample:

@@ -53,6 +53,6 @@ class FolderDataModule(OrdinalDataModule):
         self.images, self.masks, self.index, self.select = images, masks, index, select
 
     def find_pairs(self) -> Found:
-        found = find_indexed_pairs(self.root, self.images, self.masks, self.index, self.select)
+        found = find_indexed_pairs(self.root, self.images, self.masks, self.index, self.select, self.group_by)
         check_drawn_on_black(found.pairs)
         return found

@@ -18,6 +18,8 @@ from ordseg.files.parallel import cpu_count
 _FEW_PIXELS = 2**26  # Reading these again takes less time than starting workers.
 _PIXELS_IN_MEMORY = 2**30  # A larger cache may have to come from the disk, which workers should wait for.
 
+_LARGEST_AHEAD = 2**24  # Each worker keeps two batches ready.
+
 
 @dataclass(frozen=True)
 class Loaders:
@@ -64,8 +66,9 @@ class Loaders:
         few = sum(record.grid.pixels for record in dataset.records) < _FEW_PIXELS
         if few or (sum(grid.pixels for grid in dataset.grids) < _PIXELS_IN_MEMORY and dataset.is_cached):
             return 0
-        cores = cpu_count() // (self.trainer.num_devices if self.trainer else 1)
-        return max(1, min(8, cores - 1))
+        if not dataset.crop and max(grid.pixels for grid in dataset.grids) > _LARGEST_AHEAD:
+            return 0
+        return max(1, min(8, cores_per_rank(self.trainer.num_devices if self.trainer else 1) - 1))
 
     def _loader(self, dataset: BatchDataset, sampler: Sampler[list[Pick]]) -> DataLoader[Batch]:
         workers = self._default_workers(dataset) if self.num_workers is None else self.num_workers
@@ -78,6 +81,14 @@ class Loaders:
             persistent_workers=workers > 0,
             pin_memory=self._device_type == "cuda",
         )
+
+
+def cores_per_rank(ranks_on_node: int) -> int:
+    """A rank's share of the cores. ``srun`` may have bound it to that share already."""
+    if per_task := os.environ.get("SLURM_CPUS_PER_TASK"):
+        tasks = int(os.environ.get("SLURM_NTASKS", 1))
+        return min(cpu_count(), int(per_task) // (ranks_on_node if tasks == 1 else 1))
+    return min(cpu_count(), int(os.environ.get("SLURM_CPUS_ON_NODE", cpu_count())) // ranks_on_node)
 
 
 def global_seed() -> int:

@@ -69,16 +69,23 @@ class EvaluationBatches(DistributedSampler[list[Pick]]):
 
     def __init__(self, shapes: Sequence[Shape], batch_size: int, processes: int, process: int) -> None:
         super().__init__(shapes, processes, process, shuffle=False)  # type: ignore[arg-type]
-        batches = []
-        for shape, same in groupby(sorted(range(len(shapes)), key=shapes.__getitem__), key=shapes.__getitem__):
-            picks = [Pick(position) for position in same]
-            step = max(1, min(batch_size, EVALUATION_PIXELS // math.prod(shape)))
-            batches += [picks[start : start + step] for start in range(0, len(picks), step)]
-        batches += [[Pick(0, filler=True)]] * (-len(batches) % processes)
-        self.batches = batches[process::processes]
+        by_shape = sorted(range(len(shapes)), key=shapes.__getitem__)
+        shares = [_batches_of(by_shape[first::processes], shapes, batch_size) for first in range(processes)]
+        missing = max(map(len, shares)) - len(shares[process])
+        smallest = min(by_shape, key=lambda position: math.prod(shapes[position]), default=0)
+        self.batches = shares[process] + [[Pick(smallest, filler=True)]] * missing
 
     def __len__(self) -> int:
         return len(self.batches)
 
     def __iter__(self) -> Iterator[list[Pick]]:
         return iter(self.batches)
+
+
+def _batches_of(positions: Sequence[int], shapes: Sequence[Shape], batch_size: int) -> list[list[Pick]]:
+    batches = []
+    for shape, same in groupby(positions, key=shapes.__getitem__):
+        picks = [Pick(position) for position in same]
+        step = max(1, min(batch_size, EVALUATION_PIXELS // math.prod(shape)))
+        batches += [picks[start : start + step] for start in range(0, len(picks), step)]
+    return batches

@@ -8,8 +8,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from ordseg.data.folder import FolderDataModule
+from ordseg.files.atomic import atomic
 from ordseg.files.pairing import Found
-from ordseg.files.writing import atomic
 from ordseg.sample import Labels, Pixels
 
 _SHAPE = (64, 96)
@@ -42,8 +42,8 @@ class ShapesDataModule(FolderDataModule):
                 image, labels = draw_shapes(np.random.default_rng(number))
                 for path, values in zip(paths, (image, self.codes.to_values(labels)), strict=True):
                     if not path.exists():
-                        with atomic(path) as scratch:
-                            Image.fromarray(values).save(scratch, "PNG")
+                        with atomic(path, listed=False) as file:
+                            Image.fromarray(values).save(file, "PNG")
 
     def find_pairs(self) -> Found:
         found, wanted = super().find_pairs(), set(self.names)

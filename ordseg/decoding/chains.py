@@ -10,7 +10,7 @@ from ordseg.decoding.growing_cut import Prices, cut
 from ordseg.decoding.losses_of_labels import LogProbs, losses_of
 from ordseg.rules.implications import Implications, Sites, sides_of
 from ordseg.rules.rule_set import Rules
-from ordseg.sample import Labels
+from ordseg.sample import Labels, look_up
 
 
 class Chain(NamedTuple):
@@ -55,7 +55,7 @@ def cut_chain(labels: Labels, log_probs: LogProbs, clashing: Sites, chain: Chain
     """Relabel an argmax in place, around its ``clashing`` pixels. Returns whether that was finished in ``budget``."""
     scores = log_probs.reshape(len(log_probs), -1)
     level_of = np.argsort(chain.labels).astype(np.int32)
-    levels = level_of.take(labels).reshape(-1, 1)
+    levels = look_up(level_of, labels).reshape(-1, 1)
     only_value = np.zeros(1, np.int64)
     kinds = [(side, only_value, lowest[None]) for axis, lowest in enumerate(chain.lowest) for side in sides_of(axis)]
     entered = []

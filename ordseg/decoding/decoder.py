@@ -26,6 +26,7 @@ STEPS_PER_PIXEL = 300
 _FEWEST_PIXELS = 128**2  # A smaller image has the budget of one this large, as a network is no quicker on it.
 _MUCH_OF_A_CLASS, _FEWEST_CHANGED = 0.2, 0.005  # of the class, and of the image
 _GENTLE_ROUNDS = 2
+_ROUNDING = 0.02
 
 
 class Decoded(NamedTuple):
@@ -89,11 +90,19 @@ def decode(log_probs: NDArray[Any], rules: Rules | ClassOrder) -> Decoded:
     if log_probs.ndim - 1 not in RANKS or len(log_probs) != len(rules.order):
         count = len(rules.order)
         raise OrdsegError(f"expected ({count}, H, W) or ({count}, D, H, W) scores, not {log_probs.shape}")
-    if log_probs.size and np.isnan(log_probs.max()):
-        raise OrdsegError("the log-probabilities hold NaN, so no labelling is the most probable")
+    if log_probs.size:
+        check_log_scale(log_probs.min(), log_probs.max(), log_probs.reshape(len(log_probs), -1)[:, 0].tolist())
     scores = np.ascontiguousarray(log_probs, np.float32)
     argmax = most_probable_labels(scores)
     return Decoded(argmax) if obeys(argmax, rules) else make_valid(argmax, scores, rules)
+
+
+def check_log_scale(low: float, high: float, first_pixel: list[float]) -> None:
+    """Raise if scores with this range, and these values at one pixel, are no log-probabilities or logits."""
+    if np.isnan(high):
+        raise OrdsegError("the log-probabilities hold NaN, so no labelling is the most probable")
+    if low >= 0 and high <= 1 and abs(sum(first_pixel) - 1) < _ROUNDING:
+        raise OrdsegError("these are probabilities; decoding takes their logarithms, or logits")
 
 
 def make_valid(argmax: Labels, log_probs: LogProbs, rules: Rules) -> Decoded:

@@ -1,106 +1,116 @@
-"""A run's folder: whose it is, and what goes into it while training."""
+"""Taking a folder for a run, and what goes into it while training."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 from lightning import Callback, LightningModule, Trainer
 
-from ordseg.callbacks.best_and_last import BEST, LAST, BestCheckpoint
+from ordseg.callbacks.best_and_last import BestCheckpoint
 from ordseg.callbacks.history import History
 from ordseg.callbacks.lookup import data_of
-from ordseg.catalog.recipe import Recipe
-from ordseg.checkpoint import KEY, read_checkpoint
 from ordseg.errors import OrdsegError
-from ordseg.experiments.defaults import record_recipe
-from ordseg.files.configs import read_yaml
+from ordseg.experiments.run_record import (
+    BEST,
+    CONFIG,
+    CONFIG_HEADER,
+    HISTORY,
+    LAST,
+    RUN_FILES,
+    SPLITS,
+    RunRecord,
+    adopt_format_1,
+)
+from ordseg.files.configs import as_yaml
+from ordseg.files.ownership import check_replaceable, is_replaceable
 from ordseg.files.writing import write_json, write_text
 from ordseg.report.page import METRICS, VALIDATION
 
-CONFIG, HISTORY = "config.yaml", "history.json"
-
-_HEADER = "# Every option of an ordseg run.\n"
-_HARMLESS = ("enable_progress_bar", "num_workers", "cache_gb", "log_every_n_steps")
-
 
 @contextmanager
-def claimed(folder: Path, config: dict[str, Any], lock: bool) -> Iterator[None]:
-    """Use ``folder`` for a fit, unless it holds the results of another config. One rank should ``lock`` it."""
-    before = _owner(folder)
-    # A key on one side only is an option that another release has or lacks.
-    for key, value in _flatten(config).items() if before else ():
-        if before.get(key, value) != value and not key.endswith(_HARMLESS):
-            raise OrdsegError(
-                f"{folder} holds another run, whose {key} differs; choose a new --out, or delete that one"
-            )
+def locked(folder: Path, is_first_rank: bool) -> Iterator[None]:
+    """Keep other runs out of a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / ".lock", timeout=0) if lock else nullcontext():
+        with FileLock(folder / ".lock", timeout=0) if is_first_rank else nullcontext():
+            if is_first_rank:
+                adopt_format_1(folder)
             yield
     except Timeout:
         raise OrdsegError(f"another run is writing to {folder} right now; choose a new --out") from None
 
 
-def check_no_scores(folder: Path) -> None:
-    """Raise if a test would replace the results in ``folder``."""
-    if (folder / METRICS).exists():
-        raise OrdsegError(f"{folder} already holds a {METRICS}; choose a new --out")
-
-
-def _owner(folder: Path) -> dict[str, Any]:
-    """The flat config of the run that has left results in ``folder``; empty if there is nothing to lose."""
-    ours = (folder / CONFIG).exists() and (folder / CONFIG).read_bytes().startswith(_HEADER.encode())
-    taken = [name for name in (LAST, BEST, METRICS, CONFIG) if (folder / name).exists()]
-    if taken and not ours:
-        raise OrdsegError(f"{folder} already holds a {taken[0]} from elsewhere; choose a new --out")
-    if taken in ([], [CONFIG]):
-        return {}
-    # The checkpoint's copy comes first, since config.yaml may have been edited for the very run that asks.
-    stored = read_checkpoint(folder / taken[0])[KEY].get("config") if taken[0] != METRICS else None
-    return _flatten(stored or read_yaml(folder / CONFIG))
+def run_to_go_on_with(folder: Path, new: RunRecord) -> RunRecord:
+    """The record of the run that has left weights or scores in ``folder``, or else that of the ``new`` one."""
+    record = RunRecord.read(folder)
+    has_weights = (folder / BEST).exists() or (folder / LAST).exists()
+    has_scores = record is not None and record.state == "finished" and (folder / METRICS).exists()
+    if record is None or not (has_weights or has_scores):
+        if has_weights or (record is None and (folder / METRICS).exists()):
+            raise OrdsegError(f"{folder} already holds results from elsewhere; choose a new --out")
+        check_replaceable(folder / name for name in RUN_FILES)
+        return new
+    if record.config is None:
+        raise OrdsegError(f"{folder} already holds the results of a test; choose a new --out")
+    record.check_same_options(folder, new.config or {}, new.ckpt_path)
+    return replace(record, state="trained") if record.state == "finished" and not has_scores else record
 
 
 def read_history(folder: Path) -> list[dict[str, float]]:
     """The validations of a finished fit, or none."""
-    return json.loads((folder / HISTORY).read_text("utf-8")) if (folder / HISTORY).exists() else []
+    record = RunRecord.read(folder)
+    is_ours = record is not None and record.state != "training" and record.config and (folder / HISTORY).exists()
+    return json.loads((folder / HISTORY).read_text("utf-8")) if is_ours else []
+
+
+def fingerprint_of(trainer: Trainer) -> dict[str, str] | None:
+    """That of the trainer's data, once it has been set up."""
+    return data.scan.fingerprint() if (data := data_of(trainer)) else None
 
 
 class RecordRun(Callback):
-    """Writes the config and the file lists once the data has passed its checks, and the history at the end."""
+    """Keeps a run's record, and writes its config and its file lists at the start, and its history at the end.
 
-    def __init__(self, config: dict[str, Any], recipe: Recipe, history: History, best: BestCheckpoint) -> None:
-        self.config, self.recipe, self.history, self.best = config, recipe, history, best
+    Attributes:
+        record: What is known of the run so far.
+    """
+
+    def __init__(self, record: RunRecord, history: History, best: BestCheckpoint) -> None:
+        self.record, self.history, self.best = record, history, best
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if (data := fingerprint_of(trainer)) is not None:
+            self.record.check_same_data(self._folder, data)
+            self.record = replace(self.record, data=data)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._reach("training", trainer)
         if trainer.is_global_zero:
-            record_recipe(self._folder, self.recipe)
-            write_text(
-                self._folder / CONFIG, _HEADER + yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
-            )
+            if is_replaceable(self._folder / CONFIG):  # The user may have edited it for this very command.
+                write_text(self._folder / CONFIG, CONFIG_HEADER + as_yaml(self.record.config))
             if data := data_of(trainer):
-                write_json(self._folder / "splits.json", data.file_lists())
+                write_json(self._folder / SPLITS, data.file_lists())
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.record.state != "training":
+            return  # No step was left to take.
         if trainer.is_global_zero and (rows := [row for row in self.history.rows if self.best.monitor in row]):
             # Not simply the best row: the history may begin in another run, whose best.ckpt is not this one.
             saved = float(self.best.best_model_score or 0)
             best = min(rows, key=lambda row: abs(row[str(self.best.monitor)] - saved))
             write_json(self._folder / VALIDATION, {name.removeprefix("val/"): value for name, value in best.items()})
             write_json(self._folder / HISTORY, self.history.rows)
+        self._reach("trained", trainer)
+
+    def _reach(self, state: Any, trainer: Trainer) -> None:
+        self.record = replace(self.record, state=state)
+        if trainer.is_global_zero:
+            self.record.write(self._folder)
 
     @property
     def _folder(self) -> Path:
         return Path(self.best.dirpath or "")
-
-
-def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in values.items():
-        if isinstance(value, dict) and name in ("trainer", "model", "data", "init_args", "augment", "split"):
-            flat |= _flatten(value, f"{prefix}{name}.")
-        else:
-            flat[prefix + name] = json.dumps(value)
-    return flat

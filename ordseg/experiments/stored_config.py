@@ -14,16 +14,18 @@ import ordseg.callbacks
 import ordseg.data
 from ordseg.checkpoint import KEY
 from ordseg.errors import OrdsegError
+from ordseg.experiments.options import LIMITS, CommandLine
 from ordseg.files.configs import import_named
 from ordseg.module import OrdinalSegmenter
 from ordseg.module.loading import BUILT_IN
 from ordseg.module.model_entry import arguments_for, class_path
 
-_TRAINER_KEYS = (
-    *("max_epochs", "min_epochs", "max_steps", "min_steps", "max_time", "precision"),
-    *("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm"),
-    *("check_val_every_n_epoch", "val_check_interval", "limit_train_batches", "callbacks"),
+_OF_TRAINING = ("trainer", "seed_everything", "monitor", "monitor_mode", "optimizer", "lr_scheduler")
+_OF_THE_MACHINE = (
+    *("accelerator", "devices", "num_nodes", "strategy", "plugins", "logger", "profiler", "default_root_dir"),
+    *("sync_batchnorm", "enable_progress_bar", "model_registry"),
 )
+"""The Trainer's options that a checkpoint does not bring along."""
 _SCHEDULERS = (
     "ConstantLR",
     "CosineAnnealingLR",
@@ -53,15 +55,20 @@ class StoreConfig(Callback):
         checkpoint.setdefault(KEY, {})["config"] = self.config
 
 
-def stored_config(checkpoint: dict[str, Any], resuming: bool) -> dict[str, Any]:
-    """The checkpoint's data section, and with ``resuming`` its recipe too. Devices are left to this machine."""
+def stored_config(checkpoint: dict[str, Any], resuming: bool, line: CommandLine) -> dict[str, Any]:
+    """The options of a checkpoint's run, the model's aside, for a command line to override.
+
+    A line with a data section of its own is a whole config, and takes only what is needed to read the scores.
+    """
     config = checkpoint[KEY].get("config", {})
-    sections = (
-        ("data", "seed_everything", "monitor", "monitor_mode", "optimizer", "lr_scheduler") if resuming else ("data",)
-    )
+    sections = ["pixel_size"]
+    if not line.names_data:
+        sections += ["data", *(_OF_TRAINING if resuming else ())]
     kept = {name: config[name] for name in sections if config.get(name) is not None}
-    if resuming:
-        kept["trainer"] = {name: value for name, value in config.get("trainer", {}).items() if name in _TRAINER_KEYS}
+    if "trainer" in kept:
+        # A limit that has been reached must not stand in the way of a new one of another kind.
+        dropped = (*_OF_THE_MACHINE, *(LIMITS if line.sets_a_limit else ()))
+        kept["trainer"] = {name: value for name, value in kept["trainer"].items() if name not in dropped}
     callbacks = kept.get("trainer", {}).get("callbacks") or []
     objects = [kept[name] for name in ("data", "optimizer", "lr_scheduler") if name in kept]
     objects += callbacks if isinstance(callbacks, list) else [callbacks]

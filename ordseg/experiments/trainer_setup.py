@@ -5,7 +5,7 @@ from typing import Any
 
 from jsonargparse import Namespace
 from lightning import Callback
-from lightning.pytorch.callbacks import EarlyStopping, ProgressBar, TQDMProgressBar
+from lightning.pytorch.callbacks import EarlyStopping, ProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins import CheckpointIO
 
@@ -14,12 +14,14 @@ from ordseg.callbacks.best_and_last import BestCheckpoint, LastCheckpoint
 from ordseg.callbacks.guards import SeedEachEpoch
 from ordseg.callbacks.history import History
 from ordseg.callbacks.mask_scores import MaskScores
+from ordseg.callbacks.progress_lines import progress_bar
 from ordseg.callbacks.stopping import mode_of
 from ordseg.callbacks.validation_timing import SpaceValidations
 from ordseg.catalog.recipe import Recipe
 from ordseg.checkpoint import AtomicCheckpointIO
 from ordseg.errors import OrdsegError
 from ordseg.experiments.run_folder import RecordRun
+from ordseg.experiments.run_record import RunRecord
 from ordseg.experiments.stored_config import StoreConfig
 
 TRAINER_DEFAULTS = {
@@ -50,7 +52,7 @@ def trainer_arguments(
     monitor, stated_mode = config["monitor"], config["monitor_mode"]
     optional: dict[type, Callback | None] = {
         PictureLogger: PictureLogger(),
-        ProgressBar: None if given.enable_progress_bar is False else TQDMProgressBar(),
+        ProgressBar: None if given.enable_progress_bar is False else progress_bar(),
         EarlyStopping: AnnealThenStop(monitor, mode=stated_mode) if fits and given.limit_val_batches != 0 else None,
     }
     ours = [each for kind, each in optional.items() if each and not any(isinstance(c, kind) for c in theirs)]
@@ -65,7 +67,9 @@ def trainer_arguments(
     if fits and given.enable_checkpointing is not False and not given.fast_dev_run:
         history, best = History(), BestCheckpoint(out, monitor, mode_of(monitor, stated_mode))
         ours += [SeedEachEpoch(config["seed_everything"]), StoreConfig(config)]
-        ours += [history, RecordRun(config, recipe, history, best), best, LastCheckpoint(out)]
+        ours += [history, RecordRun(RunRecord("planned", recipe, config), history, best), best, LastCheckpoint(out)]
+    if out and given.default_root_dir is None:
+        arguments["default_root_dir"] = out  # Under SLURM, Lightning saves and resumes checkpoints there unasked.
     if out and given.logger in (None, True):
         arguments["logger"] = TensorBoardLogger(out, name="", version="tensorboard", default_hp_metric=False)
     return arguments | {"callbacks": theirs + ours, "plugins": plugins}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ordseg.errors import OrdsegError
 from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, foreground, format_code, parse_code
 from ordseg.order import IGNORE
-from ordseg.sample import Labels
+from ordseg.sample import Labels, look_up
 
 Value = int | str | list[int | str]
 """A mask value, a colour, or several of them that are merged into one class."""
@@ -90,8 +90,8 @@ class LabelCodes:
         """Labels in each class's first value. Colours get a last axis of red, green and blue."""
         firsts = np.array([group[0] for group in self.classes])
         if firsts.max() >= COLOUR:
-            return np.asarray(coordinates(firsts).astype(np.uint8).take(labels, axis=0))
-        return np.asarray(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16)[labels])
+            return look_up(coordinates(firsts).astype(np.uint8), labels)
+        return look_up(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16), labels)
 
     def to_labels(self, mask: Mask, *, guess: bool = False) -> MaskLabels:
         """The labels of a mask, or an error that lists its undeclared values.
@@ -111,7 +111,8 @@ class LabelCodes:
         offset = apart.min(axis=1)
         counts = np.bincount(run_index, mask.lengths).astype(np.int64)
         index = mask.paint(run_index.astype(np.int32))
-        undeclared = self._undeclared(index, offset, counts, labels)
+        holds_indices = not mask.lossy and distinct.min() >= 0 and distinct.max() < len(self.classes)
+        undeclared = offset > 0 if holds_indices else self._undeclared(index, offset, counts, labels)
         if undeclared.any():
             largest = sorted(np.flatnonzero(undeclared), key=lambda k: -counts[k])[:5]
             found = ", ".join(f"{format_code(distinct[k])} ({counts[k]:,} pixels)" for k in largest)

@@ -27,21 +27,36 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.SafeDumper):
+    """Puts quotes around the text that the loader would take for a number."""
+
+
 def _whole_number(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
     return node.value if ":" in node.value else int(node.value, 10 if node.value.lstrip("+-").isdigit() else 0)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: _BOOLEANS.get(node.value.lower(), node.value))
 _Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
+for _kind in (_Loader, _Dumper):
+    _kind.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file."""
     if not path.is_file():
         raise OrdsegError(f"{path}: no such config file")
+    return parse_yaml(read_text(path), path)
+
+
+def as_yaml(values: Any) -> str:
+    """Text that :func:`read_yaml` reads back as the same values."""
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def parse_yaml(text: str, path: object) -> dict[str, Any]:
+    """The mapping in a YAML text. ``path`` says in messages where that is from."""
     try:
-        values = yaml.load(read_text(path), _Loader)
+        values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         tab = "; indent with spaces, not tabs" if "\\t" in str(error.problem) else ""

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from ordseg.errors import OrdsegError, naming
 from ordseg.files.formats import read_raster
+from ordseg.files.pillow_formats import raster_of
+from ordseg.files.raster import Raster
 from ordseg.grid import Grid, check_same_shape
 from ordseg.sample import Pixels, Sample
 
@@ -35,8 +38,17 @@ def read_image(path: Path) -> Pixels:
     return _read_file(path).channels_last
 
 
+def sample_of_picture(picture: Image.Image) -> Sample:
+    """The sample of a Pillow image, as its file would give it."""
+    return _sample_of(raster_of(ImageOps.exif_transpose(picture)))
+
+
 def _read_file(path: Path) -> Sample:
     raster = read_raster(path)
-    pixels = raster.pixels if raster.palette is None else raster.palette[raster.pixels[..., 0]]
     with naming(path):
-        return Sample.of_image(pixels, Grid(pixels.shape[:-1]))
+        return _sample_of(raster)
+
+
+def _sample_of(raster: Raster) -> Sample:
+    pixels = raster.pixels if raster.palette is None else raster.palette[raster.pixels[..., 0]]
+    return Sample.of_image(pixels, Grid(pixels.shape[:-1]))

@@ -1,12 +1,11 @@
-"""Naming the masks that a command writes for a folder, so that none replaces another, or a file of the user's."""
+"""Naming the masks that a command writes for a folder, so that none replaces another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ordseg.errors import DataError, OrdsegError
+from ordseg.errors import DataError
 from ordseg.files.pairing import fold_case, stem_of
-from ordseg.files.writing import written_by_us
 
 
 class Outcome(NamedTuple):
@@ -32,12 +31,3 @@ def names_of_outputs(paths: Sequence[Path], base: Path) -> dict[str, Path]:
     if problems:
         raise DataError(problems)
     return {str(stem_of(path, base)): path for path in paths}
-
-
-def check_nothing_is_lost(targets: Iterable[Path]) -> None:
-    """Raise if any of the files exists, and is not an earlier prediction."""
-    if foreign := [target for target in targets if target.exists() and not written_by_us(target)]:
-        raise OrdsegError(
-            f"{foreign[0]}: it is not a prediction, and would be overwritten ({len(foreign)} such files); "
-            "choose another output folder"
-        )

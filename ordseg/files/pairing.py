@@ -124,7 +124,10 @@ def listed(folder: Path) -> list[NamedFile]:
 
 
 def match(
-    images: Sequence[NamedFile], masks: Sequence[NamedFile], when_spare: str = "masks have no image and are not used"
+    images: Sequence[NamedFile],
+    masks: Sequence[NamedFile],
+    when_spare: str = "masks have no image and are not used",
+    class_names: Sequence[str] | None = None,
 ) -> Found:
     """Pair each image with the masks whose stem is its own, perhaps with a tag such as ``_mask`` or ``_nucleus``.
 
@@ -132,6 +135,8 @@ def match(
         images: The stem and the path of each image.
         masks: Likewise for the masks.
         when_spare: What the note about masks without an image says.
+        class_names: For masks among which those of other images are expected. An image's exact name then comes first,
+            and a tag must be one of these, or one that all the masks have.
 
     Returns:
         The pairs, and a problem for each image that has no mask or too many.
@@ -144,6 +149,8 @@ def match(
     found = Found()
     by_key = _images_by_key(images, found.problems)
     candidates, spare = _masks_by_image(masks, by_key.keys())
+    if class_names is not None:
+        spare += _take_out_others(candidates, masks, class_names)
     if spare:
         found.notes.append(f"{len(spare)} {when_spare}, such as {spare[0]}")
 
@@ -189,6 +196,18 @@ def _masks_by_image(masks: Sequence[NamedFile], keys: Collection[str]) -> tuple[
         else:
             spare.append(path)
     return candidates, spare
+
+
+def _take_out_others(candidates: TaggedMasks, masks: Sequence[NamedFile], class_names: Sequence[str]) -> list[Path]:
+    """Remove from each image's candidates those that belong to another image, and list them."""
+    stems, classes, others = {path: fold_case(str(stem)) for stem, path in masks}, set(map(fold_case, class_names)), []
+    tags = {tag for files in candidates.values() for tag, _ in files}
+    known = {"", *classes} | {tag for tag in tags if all(tag in stem for stem in stems.values()) and len(stems) > 1}
+    for key, files in candidates.items():
+        own = [file for file in files if stems[file[1]] == key] or [file for file in files if file[0] in known]
+        others += [path for tag, path in files if (tag, path) not in own]
+        files[:] = own
+    return others
 
 
 def _tags_are_classes(candidates: TaggedMasks, image_count: int) -> bool:

@@ -1,21 +1,22 @@
 """Working on many files at a time, and gathering everything that is wrong with them."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 from ordseg.errors import DataError, OrdsegError
+from ordseg.files.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_WORKERS = 8
-_function_of_worker: list[Callable[[Any], Any]] = []
+_PIXELS_OF_ALL_WORKERS = 2**28
+_worker = threading.local()
 
 FAR_AHEAD = 32
 """For results that are small."""
@@ -38,12 +39,13 @@ def map_in_threads(
     Each thread works at most ``ahead`` items in advance. More keeps it busier, and holds more results in memory.
     """
     threads = min(cpu_count(), _MOST_WORKERS)
-    with ThreadPoolExecutor(threads) as pool:
-        futures = (pool.submit(_attempt, function, item) for item in progress(items, title))
+    with ThreadPoolExecutor(threads, initializer=_start_worker, initargs=(function, threads)) as pool:
+        futures = ((item, pool.submit(_attempt_in_worker, item)) for item in progress(items, title))
         pending = deque(islice(futures, ahead * threads))
         while pending:
             pending.extend(islice(futures, 1))
-            results, failures = pending.popleft().result()
+            item, future = pending.popleft()
+            results, failures = future.result() or _attempt(function, item)
             problems += failures
             yield from results
 
@@ -64,19 +66,36 @@ def map_in_processes(
     """:func:`map_in_threads` for many short steps, where threads would queue for the GIL. Results should be small."""
     workers = max(1, min(cpu_count(), _MOST_WORKERS, len(items)))
     # The function may hold much data, so each worker gets it once, and not with every item.
-    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(function,)) as pool:
+    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(function, workers)) as pool:
         outcomes = pool.map(_attempt_in_worker, items, chunksize=min(32, 1 + len(items) // (8 * workers)))
-        for _, (results, failures) in zip(progress(items, title), outcomes, strict=True):
+        for item, outcome in zip(progress(items, title), outcomes, strict=True):
+            results, failures = outcome or _attempt(function, item)
             problems += failures
             yield from results
 
 
-def _start_worker(function: Callable[[Any], Any]) -> None:
-    _function_of_worker.append(function)
+def claim_room_for(pixels: int) -> None:
+    """In a worker, hand the item back if it has an image too large for every worker to hold one.
+
+    Such items are then worked on by the caller, one after the other.
+    """
+    if pixels > getattr(_worker, "most_pixels", pixels):
+        raise _TooLargeForAWorker
 
 
-def _attempt_in_worker(item: Any) -> tuple[list[Any], list[str]]:
-    return _attempt(_function_of_worker[0], item)
+class _TooLargeForAWorker(BaseException):
+    """No ``Exception``, so that it passes the readers that turn those into messages."""
+
+
+def _start_worker(function: Callable[[Any], Any], workers: int) -> None:
+    _worker.function, _worker.most_pixels = function, _PIXELS_OF_ALL_WORKERS // workers
+
+
+def _attempt_in_worker(item: Any) -> tuple[list[Any], list[str]] | None:
+    try:
+        return _attempt(_worker.function, item)
+    except _TooLargeForAWorker:
+        return None
 
 
 def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[list[Result], list[str]]:
@@ -84,11 +103,6 @@ def _attempt(function: Callable[[Item], Result], item: Item) -> tuple[list[Resul
         return [function(item)], []
     except OrdsegError as error:
         return [], error.problems if isinstance(error, DataError) else [str(error)]
-
-
-def progress(items: Iterable[Item], title: str | None) -> Iterable[Item]:
-    """The same items, counted on the screen if there is a ``title``."""
-    return tqdm(items, title, unit="file", leave=False, delay=0.2) if title else items
 
 
 def run_both(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from ordseg.errors import OrdsegError
-from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha, upright
+from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, Raster, check_pixel_count, split_alpha, upright
 
 _PLAIN_PNG_MODES = ("L", "LA", "RGB", "RGBA", "I;16B", "LA;16B", "RGB;16B", "RGBA;16B")
 _EXIF_MARKERS = (b"eXIf", b"Xtexif", b"type exif", b"adobe.xmp")
@@ -23,8 +23,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 def read_with_pillow(path: Path) -> Raster:
     """The picture, turned as its EXIF orientation says."""
     with path.open("rb") as stream, Image.open(stream) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise OrdsegError(TOO_LARGE)
+        check_pixel_count(file.width * file.height)
         # The further frames of a phone's JPEG are only previews.
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise OrdsegError(f"it holds several frames, and {NO_VOLUMES}")
@@ -33,15 +32,20 @@ def read_with_pillow(path: Path) -> Raster:
             return _read_png(stream.read(), file)
         file.load()
         ImageOps.exif_transpose(file, in_place=True)
-        image = file.convert("RGB") if file.mode in ("CMYK", "YCbCr", "LAB", "HSV") else file
-        pixels = np.atleast_3d(np.asarray(image))
-        if image.mode == "1":
-            return Raster(pixels.view(np.uint8) > 0)  # Pillow's true is the byte 255, which is no valid bool
-        if image.mode not in ("P", "PA"):
-            return split_alpha(pixels)
-        colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
-        alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
-        return Raster(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
+        return raster_of(file)
+
+
+def raster_of(picture: Image.Image) -> Raster:
+    """The values of a picture that Pillow has read."""
+    image = picture.convert("RGB") if picture.mode in ("CMYK", "YCbCr", "LAB", "HSV") else picture
+    pixels = np.atleast_3d(np.asarray(image))
+    if image.mode == "1":
+        return Raster(pixels.view(np.uint8) > 0)  # Pillow's true is the byte 255, which is no valid bool
+    if image.mode not in ("P", "PA"):
+        return split_alpha(pixels)
+    colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
+    alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
+    return Raster(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
 
 
 def _stored_mode(png: ImageFile.ImageFile) -> object:

@@ -7,7 +7,8 @@ import numpy as np
 from ordseg.decoding import decode
 from ordseg.errors import OrdsegError, naming
 from ordseg.files.codes import LabelCodes
-from ordseg.files.outputs import Outcome, check_nothing_is_lost, names_of_outputs
+from ordseg.files.outputs import Outcome, names_of_outputs
+from ordseg.files.ownership import check_replaceable
 from ordseg.files.pairing import list_files
 from ordseg.files.parallel import map_in_threads
 from ordseg.files.probabilities import SUFFIXES, read_probabilities
@@ -32,7 +33,7 @@ def decode_folder(scores: Path, out: Path, rules: Rules, codes: LabelCodes, chan
     if not paths:
         raise OrdsegError(f"{scores}: it holds no {' or '.join(SUFFIXES)} files")
     sources = names_of_outputs(paths, scores.parent if scores.is_file() else scores)
-    check_nothing_is_lost(out / f"{name}{mask_suffix(rank)}" for name in sources for rank in (2, 3))
+    check_replaceable(out / f"{name}{mask_suffix(rank)}" for name in sources for rank in (2, 3))
 
     ranks = {2}
 

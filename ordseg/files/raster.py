@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ordseg.errors import OrdsegError
+from ordseg.files.parallel import claim_room_for
+
 MAX_PIXELS = 20_000 * 20_000
 
 NO_VOLUMES = "volumes are not read yet; save each slice as an image"
@@ -19,6 +22,13 @@ class Raster:
     pixels: NDArray[Any]
     alpha: NDArray[Any] | None = None
     palette: NDArray[np.uint8] | None = None
+
+
+def check_pixel_count(pixels: int) -> None:
+    """What a reader calls once it has seen a file's header, and before it takes any memory."""
+    if pixels > MAX_PIXELS:
+        raise OrdsegError(TOO_LARGE)
+    claim_room_for(pixels)
 
 
 def split_alpha(pixels: NDArray[Any]) -> Raster:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordseg.errors import OrdsegError
 from ordseg.files.pillow_formats import read_with_pillow
-from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, TOO_LARGE, Raster, split_alpha, upright
+from ordseg.files.raster import NO_VOLUMES, Raster, check_pixel_count, split_alpha, upright
 from ordseg.sample import MAX_CHANNELS
 
 _AS_STORED = (0, 1, 2)  # TIFF's two kinds of grey, and RGB. Inverting "min is white" would swap labels.
@@ -29,8 +29,7 @@ def read_tiff(path: Path) -> Raster:
                 f"it is a stack of shape {shape}, and {NO_VOLUMES} (if these are channels, save with axes CYX)"
             )
         height, width = shape[axes.index("Y")], shape[axes.index("X")]
-        if height * width > MAX_PIXELS:
-            raise OrdsegError(TOO_LARGE)
+        check_pixel_count(height * width)
         pixels = np.moveaxis(series.asarray(), (axes.index("Y"), axes.index("X")), (0, 1))
         pixels = upright(pixels.reshape(height, width, -1), int(page.tags.valueof("Orientation", 1)))
         # Writers call any fourth channel alpha, so only one that is mostly opaque is surely not data.

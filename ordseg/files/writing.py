@@ -1,38 +1,24 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing text, tables and masks."""
 
 import csv
+import io
 import json
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
+from ordseg.files.atomic import atomic
 from ordseg.files.codes import LabelCodes
+from ordseg.files.ownership import TIFF_SIGNATURE, png_signature
 from ordseg.sample import Labels
 
-_SIGNATURE = "Software", "ordseg"
-_TIFF_SIGNATURE = "ordseg mask"
 
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A scratch path beside ``path``, which replaces it if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    """Write UTF-8 text."""
-    with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+def write_text(path: Path, text: str, listed: bool = True) -> None:
+    """Write UTF-8 text. ``listed`` is as for :func:`atomic`."""
+    with atomic(path, listed) as file:
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def write_json(path: Path, values: Any, indent: int | None = 2) -> None:
@@ -42,11 +28,9 @@ def write_json(path: Path, values: Any, indent: int | None = 2) -> None:
 
 def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     """Write a table in which text stays text when a spreadsheet opens it."""
-    with (
-        atomic(path) as scratch,
-        scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-    ):
-        csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
+    table = io.StringIO()
+    csv.writer(table).writerows([_cell(value) for value in row] for row in rows)
+    write_text(path, "\N{BYTE ORDER MARK}" + table.getvalue())
 
 
 def mask_suffix(rank: int) -> str:
@@ -63,23 +47,14 @@ def write_mask(path: Path, labels: Labels, codes: LabelCodes) -> None:
     import tifffile
 
     kind = "rgb" if values.ndim > labels.ndim else "minisblack"
-    with atomic(path) as scratch:
-        tifffile.imwrite(scratch, values, photometric=kind, compression="zlib", software=_TIFF_SIGNATURE)
+    with atomic(path, listed=False) as file:
+        tifffile.imwrite(file, values, photometric=kind, compression="zlib", software=TIFF_SIGNATURE)
 
 
 def write_png(path: Path, picture: Image.Image) -> None:
-    """Write a PNG that :func:`written_by_us` recognises."""
-    info = PngImagePlugin.PngInfo()
-    info.add_text(*_SIGNATURE)
-    with atomic(path) as scratch:
-        picture.save(scratch, "PNG", pnginfo=info, compress_level=1)
-
-
-def written_by_us(path: Path) -> bool:
-    """Whether a file is a prediction, and so no input and nobody's hand-made mask."""
-    with path.open("rb") as file:
-        start = file.read(1024)
-    return "\0".join(_SIGNATURE).encode() in start[:64] or _TIFF_SIGNATURE.encode() in start
+    """Write a PNG that is signed as a prediction."""
+    with atomic(path, listed=False) as file:
+        picture.save(file, "PNG", pnginfo=png_signature(picture), compress_level=1)
 
 
 def _cell(value: Any) -> Any:

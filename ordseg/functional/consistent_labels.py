@@ -8,8 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ordseg.decoding.decoder import Decoded, make_valid
-from ordseg.errors import OrdsegError
+from ordseg.decoding.decoder import Decoded, check_log_scale, make_valid
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.functional.tensors import check_scores
 from ordseg.order import ClassOrder
@@ -43,8 +42,9 @@ def decode_consistent(log_probs: Any, order: ClassOrder | Rules | None = None) -
     if isinstance(log_probs, np.ndarray):
         return decode_consistent(torch.from_numpy(np.require(log_probs, np.float32, ["C", "W"])), order).numpy()
     check_scores(log_probs, order.order if isinstance(order, Rules) else order)
-    if log_probs.numel() and log_probs.amax().isnan():
-        raise OrdsegError("the log-probabilities hold NaN, so no labelling is the most probable")
+    if log_probs.numel():
+        low, high = torch.stack(log_probs.detach().aminmax()).tolist()
+        check_log_scale(low, high, log_probs.flatten(2)[0, :, 0].tolist())
     rules = order if isinstance(order, Rules) else Rules.of_order(order or ClassOrder.chain(log_probs.shape[1]))
     argmax = most_probable(log_probs)
     return (stack_labels(decode_batch(argmax, log_probs, rules)) if len(argmax) else argmax).to(argmax.device).long()

@@ -34,7 +34,7 @@ class Head:
 
     def loss(self, logits: Tensor, log_probs: Tensor, target: Tensor, class_weights: Tensor | None) -> Tensor:
         """The cross-entropy that suits this head."""
-        return cross_entropy(log_probs, target, class_weights)
+        return cross_entropy(log_probs, target, class_weights, validate_args=False)
 
 
 class UnimodalHead(Head):

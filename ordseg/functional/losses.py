@@ -4,8 +4,8 @@ Each gradient is one small matrix product, worked out here without autograd, and
 with the probabilities. That is what keeps time and memory linear in the number of classes. First derivatives
 are exact; there are no second derivatives.
 
-All three compute in float32 (or float64, if given) under any autocast, never wait for the device, and return
-0 with zero gradient when there is nothing to count.
+All three compute in float32 (or float64, if given) under any autocast, and return 0 with zero gradient when there is
+nothing to count. Without ``validate_args`` they never wait for the device.
 """
 
 from typing import Any, Literal, get_args
@@ -16,7 +16,8 @@ from torch import Tensor
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.functional.distance import capped_distance
 from ordseg.functional.order_tables import tables_for
-from ordseg.functional.tensors import at_least_float32, check_pixels, neighbours, without_autocast
+from ordseg.functional.tensors import at_least_float32, check_pixels, label_maps, neighbours, without_autocast
+from ordseg.functional.value_checks import check_labels, check_probabilities
 from ordseg.order import IGNORE, ClassOrder
 
 CsdtForm = Literal["proximity", "distance"]
@@ -29,6 +30,7 @@ def o2_loss(
     *,
     margin: float = 0.05,
     ignore_index: int = IGNORE,
+    validate_args: bool = True,
 ) -> Tensor:
     """Ask each pixel's probabilities to rise towards its true class and to fall after it.
 
@@ -41,6 +43,7 @@ def o2_loss(
         order: The class order; a chain by default.
         margin: The least rise or fall that goes unpunished.
         ignore_index: The label of pixels to leave out.
+        validate_args: Check the values, which waits for the device.
 
     Returns:
         The term, as a scalar.
@@ -50,7 +53,10 @@ def o2_loss(
         tensor(0.3500)
     """
     tables = tables_for(probs, order)
-    check_pixels("target", target, probs)
+    target = label_maps("target", target, probs)
+    if validate_args:
+        check_probabilities(probs)
+        check_labels(target, probs.shape[1], ignore_index)
     with without_autocast(probs):
         p = at_least_float32(probs)
         incidence = tables.incidence.to(p.dtype)
@@ -60,7 +66,9 @@ def o2_loss(
         return (margin * _dot(active, active) - _Linear.of(p, _mix(incidence.T, active))) / pixels
 
 
-def csnp_loss(probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor | None = None) -> Tensor:
+def csnp_loss(
+    probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor | None = None, validate_args: bool = True
+) -> Tensor:
     """Punish neighbouring pixels for likely being a forbidden pair (contact surface, neighbour pixels).
 
     Per axis, the mean of ``p[u]' C p[v]`` over neighbours (u, v); then the mean over the axes, divided by
@@ -70,6 +78,7 @@ def csnp_loss(probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor |
         probs: ``(N, K, *spatial)`` probabilities.
         order: The class order; a chain by default.
         valid: ``(N, *spatial)`` booleans; a pair counts only if both its pixels are valid.
+        validate_args: Check the values, which waits for the device.
 
     Returns:
         The term, as a scalar.
@@ -79,6 +88,8 @@ def csnp_loss(probs: Tensor, order: ClassOrder | None = None, *, valid: Tensor |
         tensor(0.2500)
     """
     cost = tables_for(probs, order).cost
+    if validate_args:
+        check_probabilities(probs)
     with without_autocast(probs):
         p = at_least_float32(probs)
         weight = _pixel_weights(valid, p)
@@ -102,6 +113,7 @@ def csdt_loss(
     threshold: float = 0.5,
     max_distance: float = 10,
     valid: Tensor | None = None,
+    validate_args: bool = True,
 ) -> Tensor:
     """Punish a class for being likely near one that it must not touch (contact surface, distance transform).
 
@@ -119,6 +131,7 @@ def csdt_loss(
         threshold: The probability above which a class is taken to be present.
         max_distance: The distance in pixels beyond which classes are far enough apart.
         valid: ``(N, *spatial)`` booleans; other pixels are left out.
+        validate_args: Check the values, which waits for the device.
 
     Returns:
         The term, as a scalar.
@@ -131,6 +144,8 @@ def csdt_loss(
     if max_distance <= 0:
         raise OrdsegError(f"max_distance={max_distance} must be positive")
     cost = tables_for(probs, order).cost
+    if validate_args:
+        check_probabilities(probs)
     with without_autocast(probs):
         p = at_least_float32(probs)
         weight = _pixel_weights(valid, p)

@@ -6,12 +6,17 @@ from torch import Tensor
 from ordseg import scores
 from ordseg.errors import OrdsegError
 from ordseg.functional.order_tables import tables, tables_for
-from ordseg.functional.tensors import at_least_float32, neighbours, without_autocast
+from ordseg.functional.tensors import at_least_float32, neighbours, without_autocast, without_channel
+from ordseg.functional.value_checks import check_labels
 from ordseg.order import IGNORE, ClassOrder
+
+_PIXELS_AT_ONCE = 2**24
 
 
 def most_probable(values: Tensor) -> Tensor:
     """``values.argmax(1)`` as bytes, many times faster on a CPU."""
+    if not torch.compiler.is_compiling() and values[:, 0].numel() > _PIXELS_AT_ONCE and values.shape[2] > 1:
+        return torch.cat([most_probable(half) for half in values.chunk(2, dim=2)], dim=1)
     if not values.is_cpu or torch.compiler.is_compiling():
         return values.argmax(dim=1).byte()
     # A CPU vectorises none of argmax, and all of these, as long as the comparison stays in floats.
@@ -23,30 +28,28 @@ def most_probable(values: Tensor) -> Tensor:
     return labels.byte()
 
 
-def compact_labels(labels: Tensor, num_classes: int, ignore_index: int = IGNORE) -> Tensor:
-    """Checked labels as bytes, with ``num_classes`` at the ignored pixels."""
+def compact_labels(labels: Tensor, num_classes: int, ignore_index: int = IGNORE, validate: bool = True) -> Tensor:
+    """``(N, *spatial)`` labels as bytes, with ``num_classes`` at the ignored pixels."""
     if labels.is_floating_point() or labels.ndim not in (3, 4):
         raise OrdsegError(f"expected (N, *spatial) integer labels, not {labels.dtype} {tuple(labels.shape)}")
-    if not labels.numel():
-        return labels.byte()
-    low, high = map(int, (labels.byte() if labels.dtype == torch.bool else labels).aminmax())
-    if low >= 0 and high < num_classes and not 0 <= ignore_index < num_classes:
-        return labels.byte()
-    ignored = labels.long() == ignore_index
-    wrong = ~ignored & ((labels < 0) | (labels >= num_classes))
-    if wrong.any():
-        raise OrdsegError(
-            f"label {int(labels[wrong][0])} is neither one of the {num_classes} classes nor ignore_index={ignore_index}"
-        )
-    return labels.byte().masked_fill(ignored, num_classes)
+    if validate:
+        check_labels(labels, num_classes, ignore_index)
+    if ignore_index == IGNORE:
+        return labels.byte().clamp(max=num_classes)
+    return labels.byte().masked_fill(labels.long() == ignore_index, num_classes)
 
 
 def count_pairs(rows: Tensor, columns: Tensor, num_classes: int) -> Tensor:
     """``(K, K)``: how often each pair of compact labels stands at the same position."""
     size = num_classes + 1
-    dtype = torch.uint8 if size <= 16 else torch.int32
-    cells = columns.to(dtype).add(rows.to(dtype), alpha=size)
-    return cells.flatten().bincount(minlength=size * size).view(size, size)[:-1, :-1]
+    dtype = torch.uint8 if size <= 16 else torch.int16 if size <= 128 else torch.int32
+    cells = columns.to(dtype).add(rows.to(dtype), alpha=size).flatten()
+    if cells.is_cpu:
+        return cells.bincount(minlength=size * size).view(size, size)[:-1, :-1]
+    counts = torch.zeros(size * size, dtype=torch.int64, device=cells.device)
+    for piece in cells.split(_PIXELS_AT_ONCE):  # Elsewhere bincount waits for the device, to learn the largest value.
+        counts.scatter_add_(0, piece.long(), counts.new_ones(()).expand(len(piece)))
+    return counts.view(size, size)[:-1, :-1]
 
 
 def count_contacts(labels: Tensor, num_classes: int) -> Tensor:
@@ -72,7 +75,7 @@ def contact_surface(labels: Tensor, order: ClassOrder, *, ignore_index: int = IG
         >>> contact_surface(torch.tensor([[[0, 2, 1]]]), ClassOrder.chain(3))
         tensor(0.2500)
     """
-    contacts = count_contacts(compact_labels(labels, len(order), ignore_index), len(order))
+    contacts = count_contacts(compact_labels(without_channel(labels), len(order), ignore_index), len(order))
     return torch.tensor(scores.contact_surface(contacts.cpu().numpy(), order), device=labels.device)
 
 

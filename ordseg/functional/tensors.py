@@ -24,6 +24,18 @@ def check_pixels(name: str, pixels: Tensor, scores: Tensor) -> None:
         raise OrdsegError(f"{name} has shape {tuple(pixels.shape)}, but the scores need {expected}")
 
 
+def without_channel(labels: Tensor) -> Tensor:
+    """Labels without the channel axis of length one that many loaders give them."""
+    return labels[:, 0] if labels.ndim > 3 and labels.shape[1] == 1 else labels
+
+
+def label_maps(name: str, labels: Tensor, scores: Tensor) -> Tensor:
+    """One int64 label for each pixel of ``scores``."""
+    labels = without_channel(labels) if labels.ndim == scores.ndim else labels
+    check_pixels(name, labels, scores)
+    return labels.long()
+
+
 def neighbours(rank: int) -> list[tuple[tuple[Any, ...], tuple[Any, ...]]]:
     """Per axis among a tensor's last ``rank``, the two indices that pair each element with the next."""
     whole = (slice(None),)

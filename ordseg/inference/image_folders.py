@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +12,16 @@ from torch import Tensor
 
 from ordseg.data.sampling import EVALUATION_PIXELS, OVERLAP_PIXELS
 from ordseg.errors import OrdsegError
+from ordseg.files.atomic import atomic
 from ordseg.files.codes import LabelCodes
-from ordseg.files.outputs import Outcome, check_nothing_is_lost, names_of_outputs
+from ordseg.files.outputs import Outcome, names_of_outputs
+from ordseg.files.ownership import check_replaceable, is_prediction
 from ordseg.files.pairing import list_files
-from ordseg.files.parallel import map_in_threads
-from ordseg.files.writing import atomic, write_mask, write_png, written_by_us
+from ordseg.files.parallel import map_in_threads, map_in_turn
+from ordseg.files.writing import write_mask, write_png
 from ordseg.inference.predictor import Predictor, Prepared
 from ordseg.report.pictures import overlay
-from ordseg.sample import Sample
+from ordseg.transforms.large_scores import MOST_VALUES_AT_ONCE
 
 _BATCH = 16
 
@@ -26,8 +29,7 @@ Item = tuple[str, Prepared]
 
 
 class _Batch(NamedTuple):
-    names: list[str]
-    samples: list[Sample]
+    items: list[Item]
     log_probs: Tensor
 
 
@@ -49,42 +51,48 @@ class Outputs:
 
 
 def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> Outcome:
-    """Predict a file, or every image below a folder."""
-    sources = _sources(images, outputs)
-    order = predictor.order
-    codes = LabelCodes.parse(range(len(order))) if outputs.indices else predictor.spec.codes
-    problems: list[str] = []
+    """Predict a file, or every image below a folder. Threads read ahead of the network, and others write behind it."""
+    sources, outcome = _sources(images, outputs), Outcome({}, [])
+    decode_and_write = partial(_decode_and_write, predictor, outputs)
 
     def read(name: str) -> Item:
         return name, predictor.prepare(sources[name])
 
-    def finish(batch: _Batch) -> dict[str, str | None]:
-        masks = predictor.decode(batch.log_probs)
-        for name, sample, log_probs, decoded in zip(*batch, masks, strict=True):
-            write_mask(outputs.masks / f"{name}.png", decoded.labels, codes)
-            if outputs.overlays:
-                write_png(outputs.overlays / f"{name}.png", overlay(sample.image, decoded.labels, len(order)))
-            if outputs.probabilities:
-                with atomic(outputs.probabilities / f"{name}.npy") as scratch, scratch.open("wb") as file:
-                    np.save(file, np.stack([channel.exp().half().cpu().numpy() for channel in log_probs]))
-        return {name: decoded.caveat for name, decoded in zip(batch.names, masks, strict=True)}
-
     def run_network(items: list[Item]) -> _Batch:
-        prepared = [image for _, image in items]
-        return _Batch([name for name, _ in items], [image.sample for image in prepared], predictor.log_probs(prepared))
+        return _Batch(items, predictor.log_probs([image for _, image in items]))
 
-    written: dict[str, str | None] = {}
-
-    def for_other_threads() -> Iterator[_Batch]:
-        for items in _batches(map_in_threads(read, list(sources), problems, "Predicting")):
+    def small_batches() -> Iterator[_Batch]:
+        for items in _batches(map_in_threads(read, list(sources), outcome.problems, "Predicting")):
             if items[0][1].sample.grid.pixels <= OVERLAP_PIXELS:
                 yield run_network(items)
-            else:
-                written.update(*map_in_threads(finish, [run_network(items)], problems))
+            else:  # The scores of two large images might not fit in memory together.
+                outcome.written.update(*map_in_turn(decode_and_write, [run_network(items)], outcome.problems))
 
-    for finished in map_in_threads(finish, for_other_threads(), problems):
-        written |= finished
-    return Outcome(written, problems)
+    for caveats in map_in_threads(decode_and_write, small_batches(), outcome.problems):
+        outcome.written.update(caveats)
+    return outcome
+
+
+def _decode_and_write(predictor: Predictor, outputs: Outputs, batch: _Batch) -> dict[str, str | None]:
+    """Returns the caveat about each image."""
+    count, caveats = len(predictor.order), {}
+    codes = LabelCodes.parse(range(count)) if outputs.indices else predictor.spec.codes
+    for (name, image), log_probs, decoded in zip(*batch, predictor.decode(batch.log_probs), strict=True):
+        write_mask(outputs.masks / f"{name}.png", decoded.labels, codes)
+        if outputs.overlays:
+            write_png(outputs.overlays / f"{name}.png", overlay(image.sample.image, decoded.labels, count))
+        if outputs.probabilities:
+            _write_probabilities(outputs.probabilities / f"{name}.npy", log_probs)
+        caveats[name] = decoded.caveat
+    return caveats
+
+
+def _write_probabilities(path: Path, log_probs: Tensor) -> None:
+    with atomic(path) as file:
+        header = {"descr": np.dtype(np.float16).str, "fortran_order": False, "shape": tuple(log_probs.shape)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for piece in log_probs.flatten().split(MOST_VALUES_AT_ONCE):
+            file.write(piece.exp().half().cpu().numpy().data)
 
 
 def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:
@@ -95,11 +103,12 @@ def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:
     base = images.parent if images.is_file() else images
     paths = [images] if images.is_file() else list_files(images)
     if any(folder.resolve().is_relative_to(base.resolve()) for folder in folders):
-        paths = [path for path in paths if not written_by_us(path)]
+        paths = [path for path in paths if not is_prediction(path)]
     if not paths:
         raise OrdsegError(f"{images}: it holds no images")
     sources = names_of_outputs(paths, base)
-    check_nothing_is_lost(folder / f"{name}.png" for name in sources for folder in folders)
+    kinds = [(outputs.masks, "png"), (outputs.overlays, "png"), (outputs.probabilities, "npy")]
+    check_replaceable(folder / f"{name}.{suffix}" for name in sources for folder, suffix in kinds if folder)
     return sources
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ordseg.errors import OrdsegError
-from ordseg.files.writing import atomic
+from ordseg.files.atomic import atomic
 from ordseg.module import OrdinalSegmenter
 from ordseg.pipeline import pipeline_of
 
@@ -59,5 +59,5 @@ def export_onnx(module: OrdinalSegmenter, path: Path) -> None:
     program.model.metadata_props.update({name: json.dumps(value) for name, value in metadata.items()})
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with this computer's paths
-    with atomic(path) as scratch:
-        scratch.write_bytes(program.model_proto.SerializeToString())
+    with atomic(path) as file:
+        file.write(program.model_proto.SerializeToString())

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
+from ordseg.catalog.familiar import Assumption
 from ordseg.catalog.normalization import Normalization
 from ordseg.catalog.spec import DataSpec
 from ordseg.decoding import Decoded
 from ordseg.errors import OrdsegError, naming
-from ordseg.files.images import read_sample
+from ordseg.files.images import read_sample, sample_of_picture
+from ordseg.files.pixel_format import PixelFormat
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.grid import Grid
 from ordseg.models.evaluation_mode import in_evaluation_mode
@@ -80,6 +82,7 @@ class Predictor:
         decode: str | None = None,
         flips: bool = False,
         normalization: Normalization | None = None,
+        assume: list[Assumption] | None = None,
     ) -> Self:
         """Load a predictor from one checkpoint, or an ensemble from several. Nothing is downloaded.
 
@@ -91,6 +94,7 @@ class Predictor:
             decode: ``auto``, ``consistent`` or ``argmax``, in place of the checkpoint's choice.
             flips: Use test-time augmentation, with the flips that training used.
             normalization: What your own loader did to the files' values, if the module was not told.
+            assume: What holds for images unlike those of training, as for :class:`OrdinalSegmenter`.
 
         Returns:
             The predictor.
@@ -100,8 +104,9 @@ class Predictor:
             torch.empty(0, device=device)
         except (RuntimeError, AssertionError):  # a CPU build of torch asserts
             raise OrdsegError(f"device={device!r} is not available; choose cpu, or a card such as cuda:0") from None
+        overrides: dict[str, Any] = {"decode": decode, "normalization": normalization, "assume": assume}
         modules = [
-            load_module(each, module_class, network=deepcopy(network), decode=decode, normalization=normalization)
+            load_module(each, module_class, network=deepcopy(network), **overrides)
             for each in ([path] if isinstance(path, str | Path) else path)
         ]
         return cls([module.to(device) for module in modules], flips)
@@ -131,6 +136,7 @@ class Predictor:
             logger.warning("Note: %s: %s", next(iter(_paths_in(image)), "the image"), decoded.caveat)
         return decoded.labels
 
+    @torch.inference_mode()
     def probabilities(self, image: ImageLike) -> NDArray[np.float32]:
         """Give the class probabilities of one image, before decoding.
 
@@ -140,7 +146,7 @@ class Predictor:
         Returns:
             ``(K, *spatial)`` probabilities.
         """
-        return self.log_probs([self.prepare(image)])[0].exp().cpu().numpy()
+        return self.log_probs([self.prepare(image)])[0].exp_().cpu().numpy()
 
     def prepare(self, image: ImageLike) -> Prepared:
         """Read an image, and convert it for each member. This may run in another thread than the network.
@@ -153,13 +159,16 @@ class Predictor:
         """
         paths = _paths_in(image)
         sample = read_sample(paths) if paths else _sample_of(image, self.spec.rank)
-        values = stack_images([sample])
+        values, pixels = stack_images([sample]), PixelFormat.of(sample.image)
         sample = replace(sample, image=values[0].numpy())  # A large image is then held once, not twice.
         with naming(paths[0] if paths else "the image"):
             if sample.grid.rank != self.spec.rank:
                 raise OrdsegError(f"it has {sample.grid.rank} spatial axes, but the model takes {self.spec.rank}")
             check_fits(sample.grid.shape, self.lead.enforcement.rules)
-            return Prepared(sample, [pipeline_of(member).convert(values)[0] for member in self.modules])
+            inputs = [pipeline_of(member).convert(values, pixels, member.checks_range)[0] for member in self.modules]
+            for member in self.modules:  # Refused now, it does not take the rest of its batch along.
+                pipeline_of(member).shape_for_network(sample.grid, member.options.assume or ())
+        return Prepared(sample, inputs)
 
     @torch.inference_mode()
     def log_probs(self, images: Sequence[Prepared]) -> Tensor:
@@ -171,13 +180,13 @@ class Predictor:
         Returns:
             ``(N, K, *spatial)`` log-probabilities.
         """
-        total = None
+        total, grids = None, [image.sample.grid for image in images]
         for member, inputs in zip(self.modules, zip(*(image.inputs for image in images), strict=True), strict=True):
             with in_evaluation_mode(member):
-                logits = member.predict_logits(_stack_channels_last(inputs).to(member.device), self.flips)
+                logits = member.predict_logits(_stack_channels_last(inputs).to(member.device), self.flips, grids)
             total = logits if total is None else total.add_(logits.to(total))
         assert total is not None
-        return pipeline_of(self.lead).head.log_probs(total.div_(len(self.modules)) if len(self.modules) > 1 else total)
+        return pipeline_of(self.lead).log_probs(total.div_(len(self.modules)) if len(self.modules) > 1 else total)
 
     @torch.inference_mode()
     def decode(self, log_probs: Tensor) -> list[Decoded]:
@@ -202,11 +211,11 @@ def _sample_of(image: Any, rank: int) -> Sample:
     """An image that is in memory. The model's ``rank`` says which axes of an array are spatial."""
     if isinstance(image, Sample):
         return image
+    if isinstance(image, Image.Image):
+        with naming("the image"):
+            return sample_of_picture(image)
     if isinstance(image, Tensor):
         image = image.detach().cpu().movedim(0, -1 if image.ndim > rank else 0)
-    elif isinstance(image, Image.Image):
-        rank, is_grey = 2, len(image.getbands()) == 1 and image.mode != "P"
-        image = image if is_grey else image.convert("RGB")
     array = np.asarray(image)
     with naming("the image"):
         return Sample.of_image(array, Grid(array.shape[:rank]))

@@ -13,16 +13,20 @@ class ArgmaxScores(nn.Module):
 
     def __init__(self, order: ClassOrder) -> None:
         super().__init__()
-        self.overlap, self.up = SegmentationScores(order), UnimodalPixels(order)
-        self.cs, self.cs_truth = ContactSurface(order), ContactSurface(order)
+        self.overlap = SegmentationScores(order, validate_args=False)
+        self.up = UnimodalPixels(order, validate_args=False)
+        self.cs, self.cs_truth = (ContactSurface(order, validate_args=False) for _ in range(2))
         self.loss = MeanMetric(nan_strategy="disable")
 
-    def update(self, probs: Tensor, argmax: Tensor, target: Tensor, loss: Tensor, decoded: bool) -> None:
-        """Count one batch. If its masks are ``decoded``, whoever scores those counts the truth's contacts."""
-        self.overlap.update(argmax, target)
+    def count_probabilities(self, probs: Tensor, target: Tensor, loss: Tensor) -> None:
+        """Count a batch, or a band of its rows."""
         self.up.update(probs, target)
-        self.cs.update(argmax, target)
         self.loss.update(loss, (target != IGNORE).sum())
+
+    def count_labels(self, argmax: Tensor, target: Tensor, decoded: bool) -> None:
+        """Count a whole batch. If its masks are ``decoded``, whoever scores those counts the truth's contacts."""
+        self.overlap.update(argmax, target)
+        self.cs.update(argmax, target)
         if not decoded:
             self.cs_truth.update(target)
 

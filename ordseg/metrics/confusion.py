@@ -19,7 +19,7 @@ class SegmentationScores(OrderMetric):
 
     Args:
         order: The class order.
-        kwargs: ``ignore_index``, the label of pixels to leave out, and the options of :class:`torchmetrics.Metric`.
+        kwargs: ``ignore_index``, ``validate_args``, and the options of :class:`torchmetrics.Metric`.
 
     Attributes:
         confusion: ``[true class, predicted class]`` pixel counts.
@@ -39,7 +39,9 @@ class SegmentationScores(OrderMetric):
     def update(self, preds: Tensor, target: Tensor) -> None:
         """Count ``(N, K, *spatial)`` scores or ``(N, *spatial)`` labels against the true labels."""
         predicted = self._labels(preds)
-        self.confusion += count_pairs(self._truth(target, predicted), predicted, len(self.order))
+        truth = self._truth(target, predicted)
+        self._check_nothing_declined(predicted, truth)
+        self.confusion += count_pairs(truth, predicted, len(self.order))
 
     def compute(self) -> dict[str, Tensor]:
         means = mean_scores(self.confusion.cpu().numpy(), self.order)

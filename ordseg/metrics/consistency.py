@@ -18,7 +18,7 @@ class ContactSurface(OrderMetric):
 
     Args:
         order: The class order.
-        kwargs: ``ignore_index``, the label of pixels to leave out, and the options of :class:`torchmetrics.Metric`.
+        kwargs: ``ignore_index``, ``validate_args``, and the options of :class:`torchmetrics.Metric`.
 
     Attributes:
         contacts: ``[axis, a, b]``, how often class b followed class a.
@@ -41,7 +41,9 @@ class ContactSurface(OrderMetric):
         """Count the contacts in scores or labels. ``target`` only says which pixels to ignore."""
         labels, count = self._labels(preds), len(self.order)
         if target is not None:
-            labels = labels.masked_fill(self._truth(target, labels) == count, count)
+            truth = self._truth(target, labels)
+            self._check_nothing_declined(labels, truth)
+            labels = labels.masked_fill(truth == count, count)
         self.contacts[: labels.ndim - 1] += count_contacts(labels, count)
         self.rank = self.rank.clamp(min=labels.ndim - 1)
 
@@ -56,7 +58,7 @@ class UnimodalPixels(OrderMetric):
     Args:
         order: The class order.
         atol: Drops up to this size are forgiven. Ties always pass.
-        kwargs: ``ignore_index``, the label of pixels to leave out, and the options of :class:`torchmetrics.Metric`.
+        kwargs: ``ignore_index``, ``validate_args``, and the options of :class:`torchmetrics.Metric`.
 
     Example:
         >>> UnimodalPixels(ClassOrder.chain(3))(torch.tensor([0.2, 0.5, 0.3]).view(1, 3, 1, 1))

@@ -1,5 +1,6 @@
 """Networks by name."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import segmentation_models_pytorch as smp
@@ -103,13 +104,22 @@ def _channels_last(network: Any) -> nn.Module:
     return converted
 
 
-def freeze_unused(network: nn.Module, in_channels: int) -> None:
-    """Take out of training the parameters that an smp model never uses, since DDP waits for their gradients."""
+def freeze_unused(network: nn.Module, in_channels: int, shape: Sequence[int] | None) -> None:
+    """Take out of training the parameters that an smp model never uses, since DDP waits for their gradients.
+
+    ``shape`` is that of the training images, if it is known. Some encoders take no other.
+    """
     if not isinstance(network, smp.base.SegmentationModel):
         return
     trainable = [p for part in (network.encoder, network.decoder) for p in part.parameters() if p.requires_grad]
-    probe = torch.zeros(1, in_channels, 64, 64, device=trainable[0].device)
+    probe = torch.zeros(1, in_channels, *(shape or _own_input_shape(network)), device=trainable[0].device)
     with in_evaluation_mode(network):
         gradients = torch.autograd.grad(run_padded(network, probe).sum(), trainable, allow_unused=True)
     for parameter, gradient in zip(trainable, gradients, strict=True):
         parameter.requires_grad_(gradient is not None)
+
+
+def _own_input_shape(network: nn.Module) -> Sequence[int]:
+    """The size that a timm encoder was built for, or else a small one."""
+    sizes = (size for part in network.modules() if isinstance(size := getattr(part, "img_size", None), tuple))
+    return next(sizes, (64, 64))

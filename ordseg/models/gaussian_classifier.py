@@ -55,11 +55,11 @@ class GaussianClassifier(nn.Module):
         """Estimate the classes in one pass over standardised ``(N, C, *spatial)`` images and their labels."""
         classes, size = self.mean.shape
         # With a constant 1 beside the features, one product holds the count, the sums and the squares.
-        moments = torch.zeros(classes, size + 1, size + 1, dtype=torch.float64, device=self.mean.device)
+        moments = torch.zeros(classes, size + 1, size + 1, dtype=torch.float64)  # Not every device has float64.
         for images, labels in batches:
-            features = images.movedim(1, -1).double() @ self.projection.T.double()
+            features = images.cpu().movedim(1, -1).double() @ self.projection.T.cpu().double()
             for label in range(classes):
-                rows = nn.functional.pad(features[labels == label], (1, 0), value=1)
+                rows = nn.functional.pad(features[labels.cpu() == label], (1, 0), value=1)
                 moments[label] += rows.T @ rows
         counts = moments[:, 0, 0]
         moments = moments / counts.clamp(min=1)[:, None, None]

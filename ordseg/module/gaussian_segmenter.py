@@ -1,13 +1,14 @@
 """The Gaussian pixel classifier, behind the same commands as a network."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from torch import Tensor, nn
 
 from ordseg.callbacks.lookup import data_of
+from ordseg.catalog.familiar import Assumption
 from ordseg.catalog.spec import DataSpec
 from ordseg.data.batches import Batch
 from ordseg.errors import OrdsegError
@@ -15,6 +16,7 @@ from ordseg.models.gaussian_classifier import Feature, GaussianClassifier, Prior
 from ordseg.module.segmenter import OrdinalSegmenter
 from ordseg.pipeline import pipeline_of
 from ordseg.rules.decode_modes import Decode
+from ordseg.transforms.large_scores import bands
 
 
 class GaussianSegmenter(OrdinalSegmenter):
@@ -27,14 +29,21 @@ class GaussianSegmenter(OrdinalSegmenter):
         feature: ``all`` channels together, their mean (``grey``), or the index of one.
         prior: ``uniform``, or ``estimated`` from the training pixels.
         decode: As for :class:`OrdinalSegmenter`.
+        assume: Likewise.
 
     Example:
         >>> GaussianSegmenter(feature="grey").hparams.prior
         'uniform'
     """
 
-    def __init__(self, feature: Feature = "all", prior: Prior = "uniform", decode: Decode = "auto") -> None:
-        super().__init__(encoder_weights=None, decode=decode, dice_weight=0)
+    def __init__(
+        self,
+        feature: Feature = "all",
+        prior: Prior = "uniform",
+        decode: Decode = "auto",
+        assume: list[Assumption] | None = None,
+    ) -> None:
+        super().__init__(encoder_weights=None, decode=decode, dice_weight=0, assume=assume)
         self.save_hyperparameters(logger=False)
         self.feature, self.prior = feature, prior
 
@@ -51,11 +60,14 @@ class GaussianSegmenter(OrdinalSegmenter):
             raise OrdsegError("the Gaussian classifier needs an ordseg DataModule")
         assert isinstance(pipeline.network, GaussianClassifier)
 
-        def standardised(whole: Batch) -> tuple[Tensor, Tensor]:
-            images = pipeline.convert(whole["image"].to(self.device), whole["pixel_format"])
-            return pipeline.standardise(images), whole["mask"].to(self.device)
+        def standardised() -> Iterator[tuple[Tensor, Tensor]]:
+            for whole in data.whole_images("train", distributed=False):
+                for rows in bands(whole["image"].shape):
+                    images = whole["image"][:, :, rows].to(self.device)
+                    converted = pipeline.convert(images, whole["pixel_format"], checks_range=False)
+                    yield pipeline.standardise(converted), whole["mask"][:, rows]
 
-        pipeline.network.fit(map(standardised, data.whole_images("train", distributed=False)))
+        pipeline.network.fit(standardised())
         self.trainer.should_stop = True
         return super().training_step(batch, batch_idx)
 

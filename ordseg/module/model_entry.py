@@ -75,6 +75,17 @@ def changed_arguments(stored: Mapping[str, Any], hparams: Mapping[str, Any]) -> 
     ]
 
 
+def check_resumable(stored: Mapping[str, Any], hparams: Mapping[str, Any], has_default_schedule: bool) -> None:
+    """Raise if an option has changed that the checkpoint's optimizer would leave without effect."""
+    fixed = ["encoder_weights", *([] if has_default_schedule else ["lr", "encoder_lr_factor", "weight_decay"])]
+    for name in fixed:
+        if name in stored and hparams.get(name, stored[name]) != stored[name]:
+            raise OrdsegError(
+                f"{name}={hparams[name]!r} cannot take effect in a resumed fit, which began with "
+                f"{stored[name]!r}; leave it as it was, or take only the weights with init_from"
+            )
+
+
 def arguments_for(kind: type, checkpoint: dict[str, Any]) -> dict[str, Any]:
     """The stored arguments that ``kind`` takes. None of them can name code for ordseg to load."""
     _check_class(class_path(kind), checkpoint[KEY])

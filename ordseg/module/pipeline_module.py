@@ -14,15 +14,17 @@ from torch import Tensor, nn
 from ordseg.callbacks.ema import EMA
 from ordseg.callbacks.lookup import callbacks_of, data_of, trainer_of
 from ordseg.callbacks.regularizer import Regularizer
+from ordseg.callbacks.schedule import schedule_of
 from ordseg.catalog.spec import DataSpec
 from ordseg.checkpoint import FORMAT_VERSION, KEY, migrate, read_checkpoint
 from ordseg.errors import OrdsegError
 from ordseg.functional.heads import create_head
 from ordseg.metrics.argmax_scores import ArgmaxScores
 from ordseg.models.factory import check_suits, freeze_unused
+from ordseg.models.norm_activations import keep_activations
 from ordseg.module.class_weights import class_weights_for
 from ordseg.module.initial_weights import load_initial_weights
-from ordseg.module.model_entry import ModelIdentity, arguments_for, changed_arguments, plain_arguments
+from ordseg.module.model_entry import ModelIdentity, arguments_for, changed_arguments, check_resumable, plain_arguments
 from ordseg.module.own_callbacks import attach_own_callbacks
 from ordseg.order import ClassOrder
 from ordseg.pipeline import Pipeline, pipeline_of
@@ -47,6 +49,8 @@ class PipelineModule(LightningModule, ABC):
 
     pipeline: Pipeline | None
     class_weights: Tensor | None
+    _splits: dict[str, Any] | None
+    _resumed_with: dict[str, Any]  # the arguments in the checkpoint that the coming fit resumes
 
     @abstractmethod
     def build_network(self, in_channels: int, out_channels: int) -> nn.Module:
@@ -73,6 +77,11 @@ class PipelineModule(LightningModule, ABC):
         """The rules that decoding enforces, and why."""
         return pipeline_of(self).enforcement(self.options.decode)
 
+    @property
+    def checks_range(self) -> bool:
+        """Whether images on another scale than those of training are refused."""
+        return "same_values" not in (self.options.assume or ())
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "network":
             super().__setattr__(name, value)
@@ -80,12 +89,13 @@ class PipelineModule(LightningModule, ABC):
         # torch would pass a property's setter by, and keep a second network that nothing runs.
         self._arguments["network"] = value
         if self.pipeline is not None:
-            self.pipeline.network = value
+            self.pipeline.add_module("network", value)
 
     def configure_model(self) -> None:
         if (trainer := trainer_of(self)) is None:
             return
         if data := data_of(trainer):
+            data.load_state_dict(self._splits_seen())
             if self.pipeline is not None:
                 self.pipeline.spec.check_fits(data.spec)
             if self.pipeline is not None and self.pipeline.is_fitted:
@@ -94,13 +104,17 @@ class PipelineModule(LightningModule, ABC):
                 self._build(self._spec_for(data.spec))
         elif self.pipeline is None:
             raise OrdsegError("the classes are unknown; use an ordseg DataModule, or pass `order` to the module")
+        keep_activations(self.network)  # The user may have converted it in place.
         attach_own_callbacks(trainer, self.options, self._before_fit)
         check_suits(self.network, pipeline_of(self).spec.rank, data.batch_size if data and trainer.training else None)
         if trainer.training and trainer.world_size > 1:
-            freeze_unused(self.network, pipeline_of(self).spec.channels)
+            spec = pipeline_of(self).spec
+            freeze_unused(self.network, spec.channels, spec.crop or spec.size)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        entry = {"format": FORMAT_VERSION} | asdict(ModelIdentity.of(type(self), self.options))
+        entry = {"format": FORMAT_VERSION, "splits": self._splits_seen()} | asdict(
+            ModelIdentity.of(type(self), self.options)
+        )
         checkpoint[KEY] = checkpoint.get(KEY, {}) | entry | pipeline_of(self).describe()
         checkpoint["hyper_parameters"] = plain_arguments(self.hparams)
         for ema in callbacks_of(trainer_of(self), EMA):
@@ -109,13 +123,20 @@ class PipelineModule(LightningModule, ABC):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         entry = migrate(checkpoint)[KEY]
         ModelIdentity.of(type(self), self.options).check_wrote(entry)
-        self._build(DataSpec.from_dict(entry["data"]).redeclared(self.options.normalization)).restore(entry)
+        spec = DataSpec.from_dict(entry["data"]).redeclared(self.options.normalization)
+        if self.options.in_channels not in (None, spec.channels):
+            raise OrdsegError(f"in_channels conflicts with the checkpoint's {spec.channels}; leave it out")
+        self._build(spec).restore(entry)
+        self._splits = entry["splits"]
+        if data := data_of(trainer_of(self)):
+            data.load_state_dict(self._splits)
         if not pipeline_of(self).knows_its_inputs:
             logger.warning(_NO_RECORD_OF_INPUTS)
         self._take_declared_rules()
         trainer = trainer_of(self)
-        if trainer and trainer.state.fn == "fit" and trainer.is_global_zero:
-            for change in changed_arguments(checkpoint["hyper_parameters"], self.hparams):
+        if trainer and trainer.state.fn == "fit":
+            self._resumed_with = checkpoint["hyper_parameters"]
+            for change in changed_arguments(self._resumed_with, self.hparams) if trainer.is_global_zero else ():
                 logger.warning("Note: %s", change)
 
     @classmethod
@@ -156,11 +177,20 @@ class PipelineModule(LightningModule, ABC):
         """Keep the constructor's arguments, and build the pipeline if they say enough for that."""
         # A subclass may take other values than it passes on, and then hparams holds those and not ours.
         self._arguments, self._first_hparams = arguments, dict(self.hparams)
+        self._splits = None
+        self._resumed_with = {}
         self.pipeline, options = None, self.options
         if options.order is not None:
             spec = DataSpec.for_own_loader(options.order, options.in_channels or 3, options.spatial_dims)
             self._build(spec.with_normalization(options.normalization))
             load_initial_weights(self, options)
+
+    def _splits_seen(self) -> dict[str, Any]:
+        """The DataModule's state at the last fit of these weights, which says what they have been trained on."""
+        source = self.options.init_from  # A resumed fit no longer needs that file.
+        if self._splits is None and source and Path(source).is_file():
+            self._splits = read_checkpoint(source)[KEY]["splits"]
+        return self._splits or {}
 
     def _spec_for(self, data: DataSpec) -> DataSpec:
         """The spec for training on a DataModule that has planned ``data``."""
@@ -198,6 +228,8 @@ class PipelineModule(LightningModule, ABC):
 
     def _before_fit(self) -> None:
         """Only now is it known whether a checkpoint was restored, and which split the DataModule ends up with."""
+        resumed_with, self._resumed_with = self._resumed_with, {}
+        check_resumable(resumed_with, self.hparams, schedule_of(self.trainer) is not None)
         if not pipeline_of(self).is_fitted:
             if self.options.order is None:  # With an order, __init__ has loaded them.
                 load_initial_weights(self, self.options)
@@ -205,6 +237,8 @@ class PipelineModule(LightningModule, ABC):
             self._build(self._spec_for(data.spec))
         else:  # The user's own batches are neither resized nor cropped, so from now on no image is.
             self._build(replace(pipeline_of(self).spec, size=None, crop=None))
+        if data := data_of(self.trainer):
+            self._splits = data.state_dict()
         if not self.training:  # A loaded module is in evaluation mode, and Lightning would train it in that.
             self.train()
         if self.options.compile:

@@ -14,6 +14,7 @@ from lightning.pytorch.utilities import rank_zero_info, rank_zero_warn
 from ordseg.callbacks.lookup import callbacks_of, data_of, holds_all_weights
 from ordseg.checkpoint import KEY
 from ordseg.data.base import OrdinalDataModule
+from ordseg.errors import OrdsegError
 from ordseg.functional.consistent_labels import decode_batch
 from ordseg.functional.tensor_counts import most_probable
 from ordseg.models.evaluation_mode import in_evaluation_mode
@@ -57,8 +58,8 @@ def _dice_under(tried: list[Rules], trainer: Trainer, module: Any, data: Ordinal
     count = len(pipeline.spec.order)
     confusion = np.zeros((len(tried), count, count), np.int64)
     for batch in data.whole_images("val"):
-        images = pipeline.convert(batch["image"].to(module.device), batch["pixel_format"])
-        log_probs = pipeline.head.log_probs(module.predict_logits(images))
+        images = pipeline.convert(batch["image"].to(module.device), batch["pixel_format"], checks_range=False)
+        log_probs = pipeline.log_probs(module.predict_logits(images))
         argmax, log_probs = most_probable(log_probs).cpu(), log_probs.cpu()
         for counts, rules in zip(confusion, tried, strict=True):
             for truth, decoded in zip(batch["mask"].numpy(), decode_batch(argmax, log_probs, rules), strict=True):
@@ -99,6 +100,6 @@ def _saved_checkpoints(trainer: Trainer) -> set[str]:
 def _read(trainer: Trainer, path: str) -> dict[str, Any] | None:
     try:
         return trainer.strategy.checkpoint_io.load_checkpoint(path, weights_only=True)
-    except (OSError, UnpicklingError):  # It is gone, or a callback has put more than plain values into it.
+    except (OSError, UnpicklingError, OrdsegError):  # It is gone, or a callback has put more than plain values into it.
         rank_zero_warn(f"{path} cannot be read as plain values, so it has no part in the trial of the rules")
         return None

@@ -1,5 +1,6 @@
 """The LightningModule: its options and its steps."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,16 +14,18 @@ from ordseg.callbacks.lookup import callbacks_of
 from ordseg.callbacks.prediction import Prediction
 from ordseg.callbacks.schedule import BudgetSchedule
 from ordseg.callbacks.total_loss import regularized
+from ordseg.catalog.familiar import Assumption
 from ordseg.catalog.normalization import Normalization
 from ordseg.catalog.recipe import RECIPE
-from ordseg.data.batches import Batch
+from ordseg.data.batches import Batch, as_batch
 from ordseg.decoding import Decoded
-from ordseg.errors import OrdsegError, check_choice
+from ordseg.errors import OrdsegError, check_choice, naming
 from ordseg.functional import soft_dice_loss
 from ordseg.functional.consistent_labels import stack_labels
 from ordseg.functional.heads import HeadName
 from ordseg.functional.tensor_counts import most_probable
-from ordseg.functional.tensors import without_autocast
+from ordseg.functional.tensors import check_pixels, without_autocast, without_channel
+from ordseg.grid import Grid
 from ordseg.models.factory import create_network
 from ordseg.module.class_weights import ClassWeights
 from ordseg.module.initial_weights import pretrained_encoder
@@ -30,6 +33,7 @@ from ordseg.module.pipeline_module import PipelineModule
 from ordseg.order import ClassOrder
 from ordseg.pipeline import pipeline_of
 from ordseg.rules.decode_modes import Decode
+from ordseg.transforms.large_scores import bands
 
 
 class OrdinalSegmenter(PipelineModule):
@@ -63,6 +67,9 @@ class OrdinalSegmenter(PipelineModule):
         normalization: What your own loader does to the values of the image files, so that prediction does the
             same. With an ordseg DataModule, it replaces the mean and the deviation of the training images.
         spatial_dims: With ``order``: 2 for pictures, or 3 for volumes and a 3D ``network``.
+        assume: What holds for images that are unlike those of training, which are otherwise refused. With
+            ``same_values`` they are on the same scale, with ``same_field`` they show as much at another resolution,
+            and with ``same_pixel_size`` they show more or less at the same.
 
     Attributes:
         pipeline: The preprocessing, the network and the head. None until the classes are known.
@@ -96,11 +103,16 @@ class OrdinalSegmenter(PipelineModule):
         compile: bool = False,
         normalization: Normalization | None = None,
         spatial_dims: int = 2,
+        assume: list[Assumption] | None = None,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__()
         check_choice("head", head, get_args(HeadName))
         check_choice("decode", decode, get_args(Decode))
+        for assumption in assume or ():
+            check_choice("assume", assumption, get_args(Assumption))
+        if {"same_field", "same_pixel_size"} <= set(assume or ()):
+            raise OrdsegError("assume takes same_field or same_pixel_size, not both")
         if min(lr, encoder_lr_factor, weight_decay, dice_weight) < 0 or not 0 < start_scale <= 1:
             raise OrdsegError("rates and weights must not be negative, and start_scale must be above 0 and at most 1")
         self.save_hyperparameters(ignore=["order", "network", "normalization"], logger=False)
@@ -135,7 +147,8 @@ class OrdinalSegmenter(PipelineModule):
         logits, log_probs, target = prediction.logits, prediction.log_probs, prediction.target
         losses = {"cross_entropy": pipeline_of(self).head.loss(logits, log_probs, target, self.class_weights)}
         if self.options.dice_weight:
-            losses["soft_dice"] = self.options.dice_weight * soft_dice_loss(prediction.probs, target)
+            soft_dice = soft_dice_loss(prediction.probs, target, validate_args=False)
+            losses["soft_dice"] = self.options.dice_weight * soft_dice
         return losses
 
     def build_optimizer(self) -> Optimizer:
@@ -176,19 +189,23 @@ class OrdinalSegmenter(PipelineModule):
         logits: Tensor = pipeline_of(self)(images)
         return logits
 
-    def predict_logits(self, images: Tensor, flips: bool = False) -> Tensor:
+    def predict_logits(self, images: Tensor, flips: bool = False, grids: Sequence[Grid] = ()) -> Tensor:
         """Run the pipeline on whole images, as testing and prediction do.
 
         Args:
             images: Converted ``(N, C, *spatial)`` images of any size.
             flips: Use test-time augmentation.
+            grids: Those of the images. Without them, each is taken to show a field like those of training.
 
         Returns:
             Logits at the images' own size.
         """
-        if self._overrides("forward"):
-            return pipeline_of(self).infer(images, flips, own_forward=self)
-        return pipeline_of(self).infer(images, flips)
+        pipeline, own_forward = pipeline_of(self), self if self._overrides("forward") else None
+        shapes = [pipeline.shape_for_network(grid, self.options.assume or ()) for grid in grids]
+        if len(set(shapes)) < 2:
+            return pipeline.infer(images, flips, next(iter(shapes), None), own_forward)
+        each = zip(images.split(1), shapes, strict=True)
+        return torch.cat([pipeline.infer(image, flips, shape, own_forward) for image, shape in each])
 
     def decode_images(self, log_probs: Tensor, argmax: Tensor) -> list[Decoded]:
         """Decode as the pipeline does, or as a subclass's :meth:`decode`, and say how the labels came about.
@@ -206,19 +223,21 @@ class OrdinalSegmenter(PipelineModule):
         return [Decoded.of(mask, own, None, self.order) for mask, own in zip(masks, before, strict=True)]
 
     def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        batch = as_batch(batch)
         prediction = Prediction.of(self(batch["image"]), batch["mask"], pipeline_of(self).head)
         terms = self._all_losses(prediction)
         return {name: term if name == "loss" else term.detach() for name, term in terms.items()}
 
     def validation_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
-        return self._evaluate(batch)
+        return self._evaluate(as_batch(batch))
 
     def test_step(self, batch: Batch, batch_idx: int) -> dict[str, Tensor]:
+        batch = as_batch(batch)
         with without_autocast(batch["image"]):  # as Predictor does, so that its masks have these scores
             return self._evaluate(batch)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        log_probs = pipeline_of(self).head.log_probs(self.predict_logits(batch["image"]))
+        log_probs = pipeline_of(self).log_probs(self._logits_of(as_batch(batch)))
         return self.decode(log_probs, most_probable(log_probs)).long()
 
     def on_validation_epoch_end(self) -> None:
@@ -238,18 +257,40 @@ class OrdinalSegmenter(PipelineModule):
         # Decoding would slow every validation of a fit down, and an early, noisy network most of all.
         return self.trainer.state.fn != "fit"
 
+    def _logits_of(self, batch: Batch) -> Tensor:
+        """Validation during a fit sees the images that the model is for. Any others have to be like them."""
+        images = batch["image"]
+        if self.trainer.state.fn == "fit":
+            return self.predict_logits(images)
+        brings_weights = self.options.order or self.options.network is not None or self._overrides("build_network")
+        if not (pipeline_of(self).is_fitted or brings_weights):
+            raise OrdsegError("the network has random weights; fit it first, or pass a checkpoint as ckpt_path")
+        spacings = batch["spacing"] if "pixel_format" in batch else [()]
+        grids = [Grid(tuple(images.shape[2:]), spacing, batch.get("unit", "px")) for spacing in spacings]
+        with naming(next(iter(batch.get("name", ())), "the batch")):
+            return self.predict_logits(images, grids=grids)
+
     def _evaluate(self, batch: Batch) -> dict[str, Tensor]:
-        prediction = Prediction.of(self.predict_logits(batch["image"]), batch["mask"], pipeline_of(self).head)
-        # At full size the regularizers cost real time, so only a run that selects by the loss pays for them.
-        watched = any(getattr(each, "monitor", None) == "val/loss" for each in callbacks_of(self.trainer, Callback))
-        if watched:
-            loss = self._all_losses(prediction)["loss"]
-        else:
-            loss = torch.stack(list(self.base_losses(prediction).values())).sum()
-        argmax = most_probable(prediction.log_probs)
-        self.argmax_scores.update(prediction.probs, argmax, prediction.target.byte(), loss, self._decodes)
+        logits, pipeline = self._logits_of(batch), pipeline_of(self)
+        mask = batch["mask"] if batch["mask"].ndim < logits.ndim else without_channel(batch["mask"])
+        check_pixels("the mask", mask, logits)
+        parts, argmaxes = bands(logits.shape), []
+        for rows in parts:
+            prediction = Prediction.of(logits[:, :, rows].to(self.device), mask[:, rows], pipeline.head)
+            self.argmax_scores.count_probabilities(prediction.probs, prediction.target, self._scored_loss(prediction))
+            argmaxes.append(most_probable(prediction.log_probs))
+        argmax = torch.cat(argmaxes, dim=1)
+        self.argmax_scores.count_labels(argmax, mask, self._decodes)
+        if not self._decodes:
+            return {"argmax": argmax}
         # MaskScores decodes these, while the network goes on with the next batch.
-        return {"argmax": argmax} | ({"log_probs": prediction.log_probs} if self._decodes else {})
+        return {"argmax": argmax, "log_probs": pipeline.log_probs(logits) if parts[1:] else prediction.log_probs}
+
+    def _scored_loss(self, prediction: Prediction) -> Tensor:
+        # At full size the regularizers cost real time, so only a run that selects by the loss pays for them.
+        if any(getattr(each, "monitor", None) == "val/loss" for each in callbacks_of(self.trainer, Callback)):
+            return self._all_losses(prediction)["loss"]
+        return torch.stack(list(self.base_losses(prediction).values())).sum()
 
     def _log_scores(self, stage: str) -> None:
         scores = self.argmax_scores.collect(self._decodes)

@@ -1,6 +1,7 @@
 """Scoring a folder of masks from any tool."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,8 @@ from ordseg.files.codes import LabelCodes, MaskLabels
 from ordseg.files.images import read_sample
 from ordseg.files.labels import labels_of, read_masks
 from ordseg.files.masks import Mask, read_mask
-from ordseg.files.pairing import Pair, fold_case, listed, match
+from ordseg.files.ownership import is_prediction
+from ordseg.files.pairing import Found, Pair, fold_case, listed, match
 from ordseg.files.parallel import map_in_processes, run_both
 from ordseg.grid import check_same_shape
 from ordseg.order import IGNORE
@@ -31,12 +33,16 @@ def evaluate_folders(
     truth: Path,
     true_codes: LabelCodes,
     images: Path | None = None,
+    score_predictions: bool = False,
 ) -> list[str]:
     """Add each prediction and its truth to ``evaluation``. Returns notes; problems are raised together."""
-    predicted = [(stem.with_name(_TAG.sub("", stem.name) or stem.name), path) for stem, path in listed(predictions)]
-    if not predicted:
-        raise OrdsegError(f"{predictions}: it holds no masks")
-    found = match(predicted, listed(truth), "true masks have no prediction and are not scored")
+    found = _pair_by_name(predictions, truth, evaluation.order.names)
+    masks = (mask for pair in found.pairs for mask in pair.masks.values())
+    if not score_predictions and (own := list(filter(is_prediction, masks))):
+        raise OrdsegError(
+            f"{len(own)} of the true masks are ordseg's own predictions, such as {own[0]}; "
+            "check the order of the two folders, or to compare two predictions, pass --score_predictions"
+        )
     photos = {fold_case(str(stem)): path for stem, path in (listed(images) if images else ())}
 
     scorer = _Scorer(Evaluation(evaluation.rules, evaluation.pixel_size), predicted_codes, true_codes)
@@ -52,6 +58,19 @@ def evaluate_folders(
     if found.problems:
         raise DataError(found.problems)
     return found.notes + ([f"{unclear:,} predicted pixels of unclear class got the nearest"] if unclear else [])
+
+
+def _pair_by_name(predictions: Path, truth: Path, class_names: Sequence[str]) -> Found:
+    """The truth may hold images that were not predicted, so a further word in its name may make it another's mask."""
+    predicted, true = listed(predictions), listed(truth)
+    if not predicted:
+        raise OrdsegError(f"{predictions}: it holds no masks")
+    true_names = {fold_case(str(stem)) for stem, _ in true}
+    predicted = [
+        (stem if fold_case(str(stem)) in true_names else stem.with_name(_TAG.sub("", stem.name) or stem.name), path)
+        for stem, path in predicted
+    ]
+    return match(predicted, true, "true masks have no prediction and are not scored", class_names)
 
 
 @dataclass

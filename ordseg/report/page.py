@@ -15,7 +15,9 @@ from ordseg.report.evaluation import Evaluation
 from ordseg.report.pictures import Picture, class_colours
 from ordseg.scores import SCORES
 
-METRICS, VALIDATION, EXAMPLES = "metrics.json", "validation.json", "examples.npz"
+METRICS, VALIDATION = "metrics.json", "validation.json"
+TABLE, PAGE = "per_image.csv", "report.html"
+RESULTS = TABLE, PAGE, METRICS
 
 _HEADLINES = ("dice", "valid_share", "changed_share", "cs", "up", "jaccard", "hd95", "mean_step_error")
 _VARIANTS = {"argmax": "before decoding", "truth": "ground truth"}
@@ -29,8 +31,8 @@ def write_results(
     decoding: Sequence[str] = (),
 ) -> None:
     """Write all three. ``metrics.json`` comes last, so it marks a finished result."""
-    write_csv(folder / "per_image.csv", evaluation.table())
-    write_text(folder / "report.html", render(folder.resolve().name, evaluation, scores, history, decoding))
+    write_csv(folder / TABLE, evaluation.table())
+    write_text(folder / PAGE, render(folder.resolve().name, evaluation, scores, history, decoding))
     write_json(folder / METRICS, dict(scores))
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ordseg.order import IGNORE, ClassOrder
-from ordseg.sample import Labels, Pixels, resize_labels
+from ordseg.sample import Labels, Pixels, look_up, resize_labels
 from ordseg.scores import forbidden_pixels
 
 Picture = NDArray[np.uint8]
@@ -38,8 +38,8 @@ def viewable(image: Pixels) -> Picture:
 
 def overlay(image: Pixels, labels: Labels, num_classes: int) -> Image.Image:
     """The ``(C, H, W)`` image, tinted by class."""
-    tint = class_colours(num_classes).take(labels, axis=0)
-    return Image.blend(Image.fromarray(viewable(image)), Image.fromarray(tint), 0.4)
+    tint = Image.fromarray(look_up(class_colours(num_classes), labels))
+    return Image.blend(Image.fromarray(viewable(image)), tint, 0.4)
 
 
 def agreement(truth: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> Picture:

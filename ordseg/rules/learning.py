@@ -115,6 +115,8 @@ def _declared_stack(declared: DeclaredRules, levels: tuple[int, ...], masks: Mas
 
 def _usual_pieces(masks: Sequence[Labels], rules: Rules, label: int) -> tuple[int, str] | None:
     """The number of pieces that a class's region nearly never exceeds, and the evidence, if there is such a number."""
+    if len(masks) < _FEWEST_MASKS:
+        return None
     counts: list[int] = []
     with_specks: list[int] = []
     for mask in masks:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ordseg.order import IGNORE
 from ordseg.rules.rule_set import Rules
-from ordseg.sample import Labels
+from ordseg.sample import Labels, look_up
 
 
 def label_pieces(labels: Labels, rules: Rules, label: int) -> tuple[NDArray[np.int32], int]:
@@ -13,7 +13,7 @@ def label_pieces(labels: Labels, rules: Rules, label: int) -> tuple[NDArray[np.i
     from scipy import ndimage
 
     region = np.pad(rules.region(label), (0, IGNORE + 1 - len(rules.order)))
-    inside = region.take(labels)
+    inside = look_up(region, labels)
     if label in rules.free or not rules.free:
         numbers, count = ndimage.label(inside)
         return numbers, count

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ordseg.order import IGNORE, ClassOrder
+from ordseg.order import ClassOrder
 from ordseg.rules.rule_set import AXES, Pairs, Rules
 from ordseg.sample import Labels
 from ordseg.scores import Counts, count_contacts
 from ordseg.scores.contacts import border_lengths
+from ordseg.scores.gaps import without_thin_gaps
 
 REAL_CONTACT_SHARE = 0.02
 """A contact is real above this share of the shorter of its two classes' borders."""
@@ -18,7 +19,6 @@ NEVER_SHARE = 0.002
 EDGE_WIDTH = 2
 """Labels are often faulty this close to an image's edge, so contacts there never count as real."""
 
-_GAP_REACH = 2  # in pixels, from either side
 _FEWEST_SHARED_MASKS = 8
 _SHORTEST_TRIMMED_AXIS = 24  # A volume of a few thick slices would be all edge.
 
@@ -31,18 +31,6 @@ def without_edges(labels: Labels, but_along: int | None = None) -> Labels:
     if but_along is not None:
         window[but_along] = slice(None)
     return labels[tuple(window)]
-
-
-def without_thin_gaps(labels: Labels) -> Labels:
-    """A mask whose labels have grown into its ignored pixels, so that a void outline hides no contact."""
-    if labels.max(initial=0) != IGNORE:
-        return labels
-    grown = labels.copy()
-    for axis in range(labels.ndim):
-        lines = grown.swapaxes(0, axis)
-        for gaps, beside in [(lines[1:], lines[:-1]), (lines[:-1], lines[1:])] * _GAP_REACH:
-            np.copyto(gaps, beside, where=gaps == IGNORE)
-    return grown
 
 
 def count_interior_contacts(labels: Labels, num_classes: int) -> Counts:

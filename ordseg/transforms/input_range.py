@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ordseg.catalog.familiar import FAR_OUTSIDE
 from ordseg.errors import OrdsegError
 
-_FAR_OUTSIDE = 2  # in widths of the range that training saw
 _FLOATS_FAR_NARROWER = 100
 _BYTES_FAR_NARROWER = 4
 
@@ -35,7 +35,7 @@ def check_range(images: Tensor, inputs: Tensor, trained: Tensor, declared_std: S
     lows, highs = values.amin(other_axes), values.amax(other_axes)
     own_low, own_high = float(lows.min()), float(highs.max())
 
-    far_outside = own_low < low - _FAR_OUTSIDE * width or own_high > high + _FAR_OUTSIDE * width
+    far_outside = own_low < low - FAR_OUTSIDE * width or own_high > high + FAR_OUTSIDE * width
     if images.dtype == torch.uint8:  # Bytes may be a blank picture, so what counts is all that they could hold.
         far_narrower = 255 / min(declared_std or [1]) < width / _BYTES_FAR_NARROWER
     else:  # 16 bits may be a dark picture, but fractions this close together were scaled down.

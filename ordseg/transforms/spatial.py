@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from operator import truediv
 
 import torch
 from torch import Tensor
@@ -9,9 +10,12 @@ from torch.nn.functional import interpolate, pad
 
 from ordseg.errors import OrdsegError
 from ordseg.grid import window
+from ordseg.transforms.large_scores import bands, is_large, zero_scores
 
 Forward = Callable[[Tensor], Tensor]
 """From ``(N, C, *spatial)`` images to ``(N, K, *spatial)`` logits."""
+
+_MOST_SHRINKAGE_ON_A_GPU = 64  # CUDA's antialiasing runs out of shared memory at about 94.
 
 
 def resize(values: Tensor, shape: Sequence[int] | None) -> Tensor:
@@ -35,7 +39,12 @@ def resize(values: Tensor, shape: Sequence[int] | None) -> Tensor:
     if not any_size and tuple(shape) == values.shape[2:]:
         return values
     if not (values.is_floating_point() or (values.dtype == torch.uint8 and values.is_cpu)):
-        return resize(values.float(), shape).round_().to(values.dtype)
+        # As floats, a large image is narrowed band by band first.
+        parts = [values[:, :, rows] for rows in bands(values.shape)]
+        narrowed = torch.cat([resize(part.float(), (part.shape[2], *shape[1:])) for part in parts], dim=2)
+        return resize(narrowed, shape).round_().to(values.dtype)
+    if not (any_size or values.is_cpu) and max(map(truediv, values.shape[2:], shape)) > _MOST_SHRINKAGE_ON_A_GPU:
+        return resize(values.cpu(), shape).to(values.device)
     if len(shape) == 2:
         shrinks = any_size or shape[0] < values.shape[2] or shape[1] < values.shape[3]
         return interpolate(values, tuple(shape), mode="bilinear", antialias=shrinks)
@@ -44,6 +53,21 @@ def resize(values: Tensor, shape: Sequence[int] | None) -> Tensor:
     slices = resize(values.flatten(1, 2), shape[1:])
     rows = slices.reshape(*values.shape[:3], math.prod(shape[1:]))
     return resize(rows, (shape[0], rows.shape[3])).reshape(*values.shape[:2], *shape)
+
+
+def resize_scores(logits: Tensor, shape: Sequence[int]) -> Tensor:
+    """:func:`resize` for logits, of which the result may be too large for their device."""
+    full_shape = (*logits.shape[:2], *shape)
+    if not is_large(full_shape) or logits.shape == full_shape:
+        return resize(logits, shape)
+    source = resize(logits, (min(logits.shape[2], shape[0]), *logits.shape[3:]))
+    length, resized = source.shape[2], zero_scores(full_shape, logits.device)
+    for rows in bands(full_shape):
+        centres = (torch.arange(rows.start, rows.stop, dtype=torch.float64) + 0.5) * length / shape[0] - 0.5
+        before, weight = centres.clamp_(min=0).long(), centres.frac().to(source).view(-1, *(1,) * (len(shape) - 1))
+        band = source[:, :, before].lerp(source[:, :, (before + 1).clamp(max=length - 1)], weight)
+        resized[:, :, rows] = resize(band, (len(before), *shape[1:]))
+    return resized
 
 
 def pad_to(images: Tensor, shape: Sequence[int]) -> Tensor:

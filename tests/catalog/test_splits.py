@@ -4,7 +4,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ordseg.catalog.splits import SplitRule, assign_splits, leaks
+from ordseg.catalog.splits import SplitRule, assign_splits
 from ordseg.files.pairing import Pair
 
 
@@ -14,7 +14,8 @@ def pairs_of(count, split=lambda k: None, group=lambda k: None):
 
 def split(pairs, remembered=None, **rule):
     names = [pair.name for pair in pairs]
-    return dict(zip(names, assign_splits(pairs, names, SplitRule(**rule), remembered), strict=True))
+    earlier = [remembered.get(name) for name in names] if remembered else ()
+    return dict(zip(names, assign_splits(pairs, names, SplitRule(**rule), earlier), strict=True))
 
 
 def named(splits, which):
@@ -41,12 +42,11 @@ def test_three_large_groups_fill_three_splits():
     assert Counter(split(pairs_of(30, group=lambda k: f"g{k % 3}")).values()) == {"train": 10, "val": 10, "test": 10}
 
 
-def test_a_missing_split_is_carved_from_train_and_a_divided_group_is_reported():
+def test_a_missing_split_is_carved_from_train():
     pairs = pairs_of(40, lambda k: "test" if k > 30 else "train", lambda k: "anna" if k in (30, 31) else None)
     splits = split(pairs)
     assert named(splits, "test") == {str(k) for k in range(31, 41)}
     assert len(named(splits, "val")) == 6
-    assert "group anna is divided" in leaks(pairs, list(splits), list(splits.values()))[0]
 
 
 def test_folds_share_one_test_set_and_cover_the_rest():

@@ -9,8 +9,8 @@ import yaml
 
 from ordseg import OrdinalSegmenter
 from ordseg.catalog.recipe import RECIPE
-from ordseg.experiments.defaults import record_recipe
 from ordseg.experiments.run import Run
+from ordseg.experiments.run_record import RunRecord
 from ordseg.experiments.studies.jobs import read_study
 from tests.helpers import CLASSES, REPOSITORY, read_json, write_folder, write_yaml
 
@@ -49,6 +49,7 @@ def test_a_shipped_study_leaves_nothing_to_the_default_recipe(path):
     for job in read_study(path):
         assert any("dice_weight" in config.get("model", {}) for config in job.configs)
         assert '"learn_rules": false' in json.dumps(job.configs)
+        assert '"group_by": "given"' in json.dumps(job.configs)
         assert any({"max_epochs", "max_steps"} & set(config.get("trainer", {})) for config in job.configs)
 
 
@@ -76,7 +77,7 @@ def test_a_new_study_has_todays_defaults(ordseg, released_study):
 
 
 def test_runs_of_different_defaults_are_never_compared(ordseg, released_study):
-    record_recipe(released_study[1], RECIPE)
+    RunRecord("finished", RECIPE).write(released_study[1])
     assert "made under different defaults" in ordseg(*STUDY, "--tables", fails=True)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ordseg.data.base import OrdinalDataModule
 from ordseg.data.datasets.bdd import NoDrivable
-from ordseg.data.datasets.driving_trees import driving_classes
+from ordseg.data.datasets.driving_trees import Void, driving_classes
 from ordseg.errors import OrdsegError
 from ordseg.files.pairing import Found, NamedFile, listed, match
 
@@ -18,6 +18,8 @@ class CityscapesDataModule(OrdinalDataModule):
         root: The folder that holds ``leftImg8bit`` and ``gtFine``.
         tree: The class tree. A BDD10K model with the same tree can be tested here.
         folders: The official splits to read; ``[val]`` is enough for testing.
+        void: With ``bdd``, what BDD leaves unlabelled, such as bridges and trailers, is ``unknown`` here too, so that
+            a class means the same in both sets. ``paper`` gives those the classes that the paper's authors did.
         kwargs: The options of :class:`OrdinalDataModule`.
 
     Example:
@@ -30,11 +32,12 @@ class CityscapesDataModule(OrdinalDataModule):
         root: str | Path,
         tree: NoDrivable = "wroadagents_nodrivable_noabstract",
         folders: tuple[Literal["train", "val"], ...] = ("train", "val"),
+        void: Void = "bdd",
         **kwargs: Any,
     ) -> None:
         if "nodrivable" not in tree:
             raise OrdsegError(f"tree={tree!r} needs drivable masks, which Cityscapes lacks; choose a nodrivable tree")
-        order, codes = driving_classes(tree, "cityscapes")
+        order, codes = driving_classes(tree, "cityscapes", void)
         super().__init__(order=order, codes=codes, **kwargs)
         self.root, self.folders = Path(root).expanduser(), folders
 

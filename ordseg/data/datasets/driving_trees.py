@@ -9,6 +9,7 @@ from ordseg.order import ClassOrder
 Tree = Literal[
     "reduced", "wroadagents", "wroadagents_nodrivable", "wroadagents_noabstract", "wroadagents_nodrivable_noabstract"
 ]
+Void = Literal["bdd", "paper"]
 
 
 class _Node(NamedTuple):
@@ -40,15 +41,24 @@ _NODES = {
     "ego lane": _Node("drivable area", (20,)),
 }
 DRIVABLE = ("drivable area", "ego lane")
+# Cityscapes' static, dynamic, ground, parking, rail track, guard rail, bridge, tunnel, pole group, caravan and trailer
+_VOID_IN_BDD = (4, 5, 6, 9, 10, 14, 15, 16, 18, 29, 30)
 
 
-def driving_classes(tree: Tree, source: Literal["bdd", "cityscapes"]) -> tuple[ClassOrder, LabelCodes]:
+def driving_classes(
+    tree: Tree, source: Literal["bdd", "cityscapes"], void: Void = "bdd"
+) -> tuple[ClassOrder, LabelCodes]:
     """The order and the codes of a tree. Abstract classes are contracted, as in the ``noabstract`` trees."""
     check_choice("tree", tree, get_args(Tree))
+    check_choice("void", void, get_args(Void))
     nodes = {name: node for name, node in _NODES.items() if "nodrivable" not in tree or name not in DRIVABLE}
     if tree == "reduced":
         nodes = {name: node for name, node in nodes.items() if name in (*list(nodes)[:5], *DRIVABLE)}
         nodes["road agents"] = _Node("road", (13, 11, 12, *range(14, 19)))
     edges = [(node.parent, name) for name, node in nodes.items() if node.parent]
     order = ClassOrder.from_edges(nodes, edges, abstract=[name for name, node in nodes.items() if not node.bdd])
-    return order, LabelCodes(tuple(getattr(nodes[name], source) for name in order.names))
+    codes = [getattr(nodes[name], source) for name in order.names]
+    if source == "cityscapes" and void == "bdd":
+        codes = [tuple(code for code in own if code not in _VOID_IN_BDD) for own in codes]
+        codes[order.names.index("unknown")] += _VOID_IN_BDD
+    return order, LabelCodes(tuple(codes))

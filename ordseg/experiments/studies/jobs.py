@@ -11,7 +11,8 @@ from typing import Any
 
 from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.errors import OrdsegError, check_choice
-from ordseg.experiments.defaults import FORMAT_1_RECIPE, EarlierDefault, earlier_defaults, recipe_in
+from ordseg.experiments.defaults import FORMAT_1_RECIPE, EarlierDefault, earlier_defaults
+from ordseg.experiments.run_record import BEST, RunRecord
 from ordseg.files.configs import read_yaml
 from ordseg.report.page import METRICS
 
@@ -49,25 +50,45 @@ class Job:
             for default in earlier_defaults(FORMAT_1_RECIPE):
                 configs = _without_pin(configs, default)
             unpinned = out / "runs" / _folder_name(str(self), configs)
-            run = unpinned if recipe_in(unpinned) == FORMAT_1_RECIPE else run
+            run = unpinned if _recipe_in(unpinned) == FORMAT_1_RECIPE else run
         return run if test_set is None else run / _folder_name(test_set, self.test_sets[test_set])
 
-    def commands(self, out: Path) -> list[list[str]]:
-        """The ``ordseg`` command lines that are still to be run."""
+    def all_commands(self, out: Path) -> dict[Path, list[str]]:
+        """The ``ordseg`` command lines by their folders: the run, and then its further tests."""
         run = self.folder(out)
         wanted = {run: ["train", *_options(self.configs)]}
         for name, configs in self.test_sets.items():
-            wanted[self.folder(out, name)] = [
-                "test",
-                *_options(self.configs + configs),
-                f"--ckpt_path={run / 'best.ckpt'}",
-            ]
-        return [[*args, f"--out={folder}"] for folder, args in wanted.items() if not (folder / METRICS).exists()]
+            wanted[self.folder(out, name)] = ["test", *_options(self.configs + configs), f"--ckpt_path={run / BEST}"]
+        return {folder: [*args, f"--out={folder}"] for folder, args in wanted.items()}
+
+    def commands(self, out: Path) -> list[list[str]]:
+        """Those that are still to be run."""
+        return [command for folder, command in self.all_commands(out).items() if not _is_finished(folder)]
+
+
+def commands_by_data(jobs: list[Job], out: Path) -> list[list[str]]:
+    """One command that has begun for each set of data that the study's runs have recorded."""
+    commands = {}
+    for job in jobs:
+        for place, (folder, command) in enumerate(job.all_commands(out).items()):
+            if (record := RunRecord.read(folder)) and record.data:
+                commands[job.data_set, place, frozenset(record.data.items())] = command
+    return list(commands.values())
+
+
+def _is_finished(folder: Path) -> bool:
+    record = RunRecord.read(folder)
+    return record is not None and record.state == "finished" and (folder / METRICS).exists()
+
+
+def _recipe_in(folder: Path) -> Recipe | None:
+    record = RunRecord.read(folder)
+    return record.defaults if record else None
 
 
 def recipe_of_study(jobs: list[Job], out: Path) -> Recipe:
     """The defaults for all of a study's runs: those of the runs that have begun, or else today's."""
-    begun = [(job.folder(out), recipe) for job in jobs if (recipe := recipe_in(job.folder(out)))]
+    begun = [(job.folder(out), recipe) for job in jobs if (recipe := _recipe_in(job.folder(out)))]
     for folder, recipe in begun:
         if recipe != begun[0][1]:
             raise OrdsegError(
@@ -119,7 +140,9 @@ def read_study(path: Path) -> list[Job]:
 
 def _repeats(study: Config) -> dict[str, Config]:
     if "seeds" in study:
-        return {f"seed {seed}": {"seed_everything": seed} for seed in _listed(study["seeds"])}
+        if not isinstance(study["seeds"], list):
+            raise OrdsegError(f"seeds={study['seeds']!r} could be one seed or their number; list them, as [0, 1, 2]")
+        return {f"seed {seed}": {"seed_everything": seed} for seed in study["seeds"]}
     folds = study.get("folds", 5)
     if not isinstance(folds, int) or folds < 2:
         raise OrdsegError(f"folds={folds!r} must be a number of at least 2; for one split, give `seeds`")

@@ -9,9 +9,9 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ordseg.experiments.run_record import EXAMPLES
 from ordseg.experiments.studies.results import Setting, chosen_settings
-from ordseg.files.writing import atomic
-from ordseg.report.page import EXAMPLES
+from ordseg.files.atomic import atomic
 from ordseg.scores import SCORES
 
 _PLOTTED = ("dice", "up", "cs_argmax")
@@ -33,8 +33,8 @@ def write_plots(settings: Sequence[Setting], out: Path) -> None:
                 if figure:
                     figure.suptitle(data_set)
                     name = re.sub(r"\W+", "-", data_set)
-                    with atomic(out / "plots" / f"{number}-{name}-{kind}.png") as scratch:
-                        figure.savefig(scratch, format="png", dpi=110)
+                    with atomic(out / "plots" / f"{number}-{name}-{kind}.png") as file:
+                        figure.savefig(file, format="png", dpi=110)
 
 
 def _by_method(settings: Sequence[Setting]) -> dict[str, list[Setting]]:
@@ -57,7 +57,9 @@ def _against_weight(settings: Sequence[Setting]) -> Figure | None:
             for each in own:
                 if each not in swept:
                     label = method + ("" if each.job.weight is None else f" ({each.job.weight})")
-                    axes.axhline(100 * each.test(score, test_set).mean(), color=f"C{number}", ls="--", label=label)
+                    axes.axhline(
+                        100 * each.test(score, test_set).mean(), color=f"C{number}", ls="--", label=_legend(label)
+                    )
         axes.set_xticks(range(len(weights)), [f"{weight:g}" for weight in weights])
         axes.set(xlabel="weight", ylabel=f"{SCORES[score].title} (%)", title=test_set or "test")
     grid[0, 0].legend(fontsize="small")
@@ -103,4 +105,10 @@ def _predictions(settings: Sequence[Setting]) -> Figure | None:
 def _errorbars(axes: Axes, x: Sequence[float], repeats: Sequence[np.ndarray], label: str, colour: str) -> None:
     if repeats:
         values = 100 * np.array(repeats)
-        axes.errorbar(x, values.mean(axis=1), values.std(axis=1), marker="o", capsize=3, label=label, color=colour)
+        axes.errorbar(
+            x, values.mean(axis=1), values.std(axis=1), marker="o", capsize=3, label=_legend(label), color=colour
+        )
+
+
+def _legend(label: str) -> str:
+    return f" {label}"  # Matplotlib leaves out a label that begins with an underscore.
