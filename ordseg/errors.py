@@ -23,6 +23,10 @@ class DataError(OrdsegError):
         return "\n  ".join([f"{len(self.problems)} problems with the data:", *self.problems])
 
 
+class WeightsError(OrdsegError, RuntimeError):
+    """Weights that do not fit a network. It is also the kind of error that torch raises for those."""
+
+
 def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
     """Raise an error that lists the choices unless ``value`` is one of them."""
     if value not in choices:

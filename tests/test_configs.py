@@ -5,7 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from sklearn.metrics import f1_score
 
+from ordseg import Predictor
 from ordseg.data import AxonDataModule
 from ordseg.experiments.run import Run
 from ordseg.experiments.studies.jobs import read_study
@@ -50,7 +53,15 @@ def test_a_config_trains(ordseg, path, monkeypatch):
     monkeypatch.setattr(AxonDataModule, "prepare_data", lambda self: None)
     WRITERS[path.stem](Path("files"))
     ordseg("train", "--config", path, "--data.root=files", "--out=run", *TINY)
-    assert 0 <= read_json("run/metrics.json")["dice"] <= 1
+    # The checkpoint alone must give the very masks that were scored, and every test image one.
+    run = Run("test", ["--ckpt_path=run/best.ckpt"])
+    run.datamodule.setup("test")
+    predictor, records = Predictor.from_checkpoint("run/best.ckpt"), run.datamodule.splits.records["test"]
+    truth = np.concatenate([run.datamodule.read_labels(record.pair).labels.ravel() for record in records])
+    masks = np.concatenate([predictor(record.pair.image).ravel() for record in records])
+    expected = f1_score(truth[truth != 255], masks[truth != 255], average="macro")
+    assert read_json("run/metrics.json")["dice"] == pytest.approx(expected, abs=1e-3)
+    assert torch.load("run/best.ckpt")["global_step"] > 0
 
 
 def test_the_gpu_overlay_keeps_the_regularizers():

@@ -14,9 +14,10 @@ from ordseg.callbacks import CSNP
 from ordseg.checkpoint import migrate
 from ordseg.data import FolderDataModule
 from ordseg.decoding import Rules, decode
+from ordseg.errors import OrdsegError
 from ordseg.experiments.run import Run
 from ordseg.scores.contacts import border_lengths, count_contacts
-from tests.helpers import CLASSES, QUIET, REPOSITORY, layers, photo, read_json, rings, softened, write_folder
+from tests.helpers import CLASSES, QUIET, REPOSITORY, layers, photo, read_json, rings, save, softened, write_folder
 from tests.literal_rules import dice, has_forbidden_contact
 from tests.user_code import SmallNetwork
 
@@ -83,12 +84,31 @@ def test_an_interrupted_run_ends_under_the_recipe_that_it_began_with(ordseg, com
     assert read_json("interrupted/metrics.json")["dice"] > 0.6  # as with 24f46bb; the network is tiny
 
 
+def test_the_tables_and_plots_of_a_finished_study_may_be_written_again(ordseg):
+    save(Path("study/plots/1-rings-weight.png"), IMAGE)
+    ordseg(*STUDY, "--tables")
+    assert Image.open("study/plots/1-rings-weight.png").width > 1000
+
+
+def test_a_checkpoint_refuses_images_on_another_scale():
+    checkpoint = torch.load("crops.ckpt")
+    data = checkpoint["ordseg"]["data"]
+    data |= {
+        "pixels": data["pixels"] | {"dtype": "uint16", "high": 65535},
+        "mean": tuple(257 * m for m in data["mean"]),
+    }
+    torch.save(checkpoint, "deep.ckpt")
+    with pytest.raises(OrdsegError, match="trained on images from 0 to 65535"):
+        Predictor.from_checkpoint("deep.ckpt")(IMAGE.astype(np.uint16) * 16)
+
+
 def test_a_finished_study_gives_the_same_tables_without_a_run(ordseg):
     tables = Path("study/tables.md").read_text()
     Path("study/tables.md").unlink()
     assert "Running" not in ordseg(*STUDY)
     assert Path("study/tables.md").read_text() == tables
-    assert len(list(Path("study/plots").iterdir())) == 2
+    assert "Running" not in ordseg(*STUDY)
+    assert len(list(Path("study/plots").glob("*.png"))) == 2
 
 
 @pytest.mark.parametrize(("monitor", "mode"), [("val/my_error", "min"), ("val/overlap", "max"), ("val/dice", None)])

@@ -11,6 +11,7 @@ from torch import nn
 from ordseg import OrdinalSegmenter
 from ordseg.callbacks import Regularizer
 from ordseg.data import FolderDataModule
+from ordseg.errors import OrdsegError
 
 
 class Entropy(Regularizer):
@@ -94,3 +95,14 @@ class IgnoreOnRankOne(Callback):
     def on_train_batch_start(self, trainer, module, batch, index):
         if trainer.global_rank == 1 and trainer.global_step in (0, 3):
             batch["mask"].fill_(255)
+
+
+class Interrupts(Callback):
+    """Ends the run at a given step, if the environment says so."""
+
+    def __init__(self, step: int):
+        self.step = step
+
+    def on_train_batch_end(self, trainer, *args):
+        if trainer.global_step == self.step and os.environ.get("INTERRUPT"):
+            raise OrdsegError("interrupted")

@@ -27,13 +27,13 @@ class GradientBalance:
         if due and trainer.training and logits.requires_grad:
             norms = torch.stack([_gradient_norm(loss, logits) for loss in (base_loss, term)])
             norms = trainer.strategy.reduce(norms.nan_to_num(0, 0, 0), reduce_op="mean")
-            before = norms if self._norms is None else self._norms.to(norms)
+            before = norms if self._norms is None else self._norms.to(norms, non_blocking=True)
             # A batch that gives the term nothing to do says nothing about its scale.
             blended = torch.where(before[1] > 0, norms.lerp(before, _SMOOTHING), norms)
             self._norms = torch.where(norms[1] > 0, blended, before)
         if self._norms is None:
             return logits.new_zeros(())
-        self._norms = self._norms.to(logits.device)
+        self._norms = self._norms.to(logits.device, non_blocking=True)
         base, own = self._norms
         return torch.where(own > 0, (share * base / own).clamp(max=cap), 0)
 

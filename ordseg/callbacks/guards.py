@@ -14,12 +14,13 @@ from ordseg.errors import OrdsegError
 class FiniteLoss(Callback):
     """Stops at a non-finite loss, and names the term that went first.
 
-    The flags stay on the device, and are read only when Lightning logs and before anything is saved.
+    No step waits for the device. The flags are sent to the host now and then, and read when the next are sent. They
+    are also read before a validation, and at the end of an epoch, and so before anything is saved.
     """
 
     def __init__(self) -> None:
         self._names: list[str] = []
-        self._since: Tensor | None = None
+        self._since: Tensor | None = None  # for each term, the steps since it first was not finite
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *args: Any) -> None:
         terms = {name: term for name, term in (outputs or {}).items() if torch.is_tensor(term) and not term.ndim}
@@ -28,17 +29,20 @@ class FiniteLoss(Callback):
         bad = ~torch.stack(list(terms.values())).isfinite()
         if self._since is None or self._names != list(terms):
             self._names, self._since = list(terms), torch.zeros_like(bad, dtype=torch.int64)
+            self._on_host = torch.zeros(len(terms), dtype=torch.int64, pin_memory=bad.is_cuda)
         self._since += bad | (self._since > 0)
-        if trainer.is_last_batch or trainer.global_step % logging_interval(trainer) == 0:
-            self._check(trainer)
+        if trainer.global_step % logging_interval(trainer) == 0:
+            self._check(self._on_host)
+            self._on_host.copy_(trainer.strategy.reduce(self._since.clone(), reduce_op="max"), non_blocking=True)
 
-    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._check(trainer)
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._since is not None:
+            self._check(trainer.strategy.reduce(self._since.clone(), reduce_op="max"))
 
-    def _check(self, trainer: Trainer) -> None:
-        if self._since is None:
-            return
-        steps = trainer.strategy.reduce(self._since.clone(), reduce_op="max").tolist()
+    on_validation_start = on_train_epoch_end
+
+    def _check(self, since: Tensor) -> None:
+        steps = since.tolist()
         if max(steps):
             first = [name for name, count in zip(self._names, steps, strict=True) if count == max(steps)]
             raise OrdsegError(

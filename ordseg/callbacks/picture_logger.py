@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
+from torch import Tensor
 
 from ordseg.data.batches import Batch, as_batch
 from ordseg.report.pictures import panels
@@ -25,6 +26,7 @@ class PictureLogger(Callback):
     def __init__(self, count: int = 4, min_seconds: float = 30) -> None:
         self.count, self.min_seconds = count, min_seconds
         self._shown = -np.inf
+        self._kept: list[Tensor] = []
 
     def on_validation_batch_end(
         self,
@@ -45,10 +47,16 @@ class PictureLogger(Callback):
         ):
             return
         self._shown = time.monotonic()
-        boards = [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
         batch = as_batch(batch)
-        tensors = batch["image"], batch["mask"].reshape_as(outputs["argmax"]).byte(), outputs["argmax"]
-        arrays = (tensor[: self.count if boards else 0].cpu().numpy() for tensor in tensors)
+        tensors = batch["image"], batch["mask"].reshape_as(outputs["argmax"]), outputs["argmax"]
+        self._kept = [tensor[: self.count] for tensor in tensors]  # Fetching them now would wait for the device.
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        kept, self._kept = self._kept, []
+        boards = [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
+        if not (kept and boards):
+            return
+        arrays = kept[0].cpu().numpy(), *(labels.byte().cpu().numpy() for labels in kept[1:])
         for number, (image, truth, labels) in enumerate(zip(*arrays, strict=True)):
             drawn = panels(image, truth, labels, pl_module.order)  # type: ignore[arg-type]
             row = np.hstack([drawn[name] for name in ("image", "truth", "prediction", "forbidden contacts")])

@@ -1,9 +1,10 @@
-"""Letting a resumed fit follow its own settings, where Lightning would restore the checkpoint's."""
+"""Putting right what Lightning gets wrong when a fit resumes."""
 
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping, Timer
+from torch.utils.data import DistributedSampler
 
 from ordseg.callbacks.lookup import callbacks_of
 from ordseg.callbacks.schedule import schedule_of
@@ -36,3 +37,11 @@ class NewBudget(Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._limits_before = state_dict["limits"]
+
+
+class ShuffleByEpoch(Callback):
+    """Tells the sampler the true epoch. After a fit with ``max_steps`` resumes, Lightning gives it the next one."""
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if isinstance(sampler := getattr(trainer.train_dataloader, "sampler", None), DistributedSampler):
+            sampler.set_epoch(trainer.current_epoch)

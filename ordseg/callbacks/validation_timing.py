@@ -13,7 +13,7 @@ class ValidateLastStep(Callback):
     """Validates after the last step, also where a limit ends training between two validations."""
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._interval = trainer.check_val_every_n_epoch
+        self._intervals = trainer.check_val_every_n_epoch, trainer.val_check_batch
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         schedule = schedule_of(trainer)
@@ -22,9 +22,11 @@ class ValidateLastStep(Callback):
         if trainer.should_stop or trainer.global_step == trainer.max_steps or out_of_epochs or wound_down:
             trainer.should_stop = True
             trainer.check_val_every_n_epoch = None
+        if trainer.global_step == trainer.max_steps or out_of_epochs:
+            trainer.val_check_batch = 1  # Before min_steps or min_epochs, Lightning would ignore should_stop.
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        trainer.check_val_every_n_epoch = self._interval
+        trainer.check_val_every_n_epoch, trainer.val_check_batch = self._intervals
 
 
 class SpaceValidations(Callback):

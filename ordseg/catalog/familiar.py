@@ -18,7 +18,7 @@ FAR_OUTSIDE = 2
 
 _NARROWER_THAN_THE_SET, _NARROWER_THAN_ITS_DULLEST = 8, 4  # 12 bits span a sixteenth of 16.
 _DULLEST_PERCENT = 10
-_OTHER_SIZE = 3  # times the largest side, or of the smallest
+_OTHER_SIZE = 4  # times the largest side, or of the smallest
 _OTHER_FIELD = 1.5  # likewise, where the spacing leaves no doubt
 
 

@@ -29,7 +29,7 @@ def grouped_by_name(found: Found, must_be_sure: bool) -> Found:
     names = [fold_case(pair.name) for pair in found.pairs]
     groups = [word[0] if (word := _PATIENT.search(name)) else "" for name in names]
     if not _are_shared(groups):
-        groups = _shared_beginnings(names)
+        groups = _shared_beginnings(names, [pair.split for pair in found.pairs])
         if must_be_sure and 0 < len(set(groups)) < _FEWEST_LIKELY_PATIENTS:
             raise OrdsegError(
                 f"the images' names begin with {short_list(sorted(set(groups)))}. If each is a patient, whose images "
@@ -46,7 +46,7 @@ def grouped_by_name(found: Found, must_be_sure: bool) -> Found:
     return Found(pairs, found.problems, [*found.notes, note])
 
 
-def _shared_beginnings(names: Sequence[str]) -> list[str]:
+def _shared_beginnings(names: Sequence[str], splits: Sequence[str | None]) -> list[str]:
     # In 01L and 01R the letter begins a new part, but not in a hash, where letters come anywhere.
     is_regular = len({re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name)) for name in names}) == 1
     part = r"[^\W\d_]*\d+|[^\W\d_]+" if is_regular else r"[^\W_]+"
@@ -55,7 +55,9 @@ def _shared_beginnings(names: Sequence[str]) -> list[str]:
     for length in range(1, max(map(len, parts), default=0) + 1):
         beginnings = ["_".join(each[:length]) for each in parts]
         if len(set(beginnings)) >= _FEWEST_GROUPS:
-            return beginnings if _are_shared(beginnings) else []
+            # Each split's folder may number its files anew, so train/1 and test/1 have nothing in common.
+            groups = [f"{split}/{each}" if split else each for split, each in zip(splits, beginnings, strict=True)]
+            return groups if _are_shared(groups) else []
     return []
 
 

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jsonargparse import Namespace
+from jsonargparse import Namespace, set_dumper
 from lightning.pytorch.cli import LightningArgumentParser
 
 from ordseg.errors import OrdsegError
-from ordseg.files.configs import read_yaml
+from ordseg.files.configs import as_yaml, read_yaml
 
 _MOST_LINES = 6
 # Of a union's many complaints, those that only say "not that type" explain nothing.
@@ -17,6 +17,8 @@ _BOILERPLATE = re.compile(
     r"[\s-]*(Errors:|Subtypes:|Given value type|Given value: \[?N[a-zA-Z]+\(|Does not validate|Subclass types"
     r"|Expected a <|Not a valid subclass|a class path|a dict with)"
 )
+
+set_dumper("yaml", as_yaml)  # Its own leaves a class named 1e3 without quotes, and then reads that as a number.
 
 
 def shortened(message: str) -> str:

@@ -21,7 +21,7 @@ from ordseg.module.loading import BUILT_IN
 from ordseg.module.model_entry import arguments_for, class_path
 
 _OF_TRAINING = ("trainer", "seed_everything", "monitor", "monitor_mode", "optimizer", "lr_scheduler")
-_OF_THE_MACHINE = (
+OF_THE_MACHINE = (
     *("accelerator", "devices", "num_nodes", "strategy", "plugins", "logger", "profiler", "default_root_dir"),
     *("sync_batchnorm", "enable_progress_bar", "model_registry"),
 )
@@ -67,7 +67,7 @@ def stored_config(checkpoint: dict[str, Any], resuming: bool, line: CommandLine)
     kept = {name: config[name] for name in sections if config.get(name) is not None}
     if "trainer" in kept:
         # A limit that has been reached must not stand in the way of a new one of another kind.
-        dropped = (*_OF_THE_MACHINE, *(LIMITS if line.sets_a_limit else ()))
+        dropped = (*OF_THE_MACHINE, *(LIMITS if line.sets_a_limit else ()))
         kept["trainer"] = {name: value for name, value in kept["trainer"].items() if name not in dropped}
     callbacks = kept.get("trainer", {}).get("callbacks") or []
     objects = [kept[name] for name in ("data", "optimizer", "lr_scheduler") if name in kept]

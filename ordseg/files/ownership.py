@@ -1,7 +1,7 @@
 """Telling ordseg's own files from the user's. No command replaces a file unless it is still as ordseg wrote it.
 
-Masks and overlays carry a signature, so that their folder holds nothing else, and so that they are known wherever they
-are copied. Every other file is listed, with its checksum, in a hidden file beside it.
+Pictures and arrays carry a signature, so that their folder holds nothing else, and so that they are known wherever
+they are copied. Every other file is listed, with its checksum, in a hidden file beside it.
 """
 
 import zlib
@@ -14,6 +14,8 @@ from ordseg.errors import OrdsegError
 
 LISTING = ".ordseg-files"
 TIFF_SIGNATURE = "ordseg mask"
+ARRAY_SIGNATURE = b"Written by ordseg"
+"""Follows the values of a ``.npy`` file, where NumPy does not look."""
 
 _PNG_SIGNATURE, _PNG_CHECKSUM = ("Software", "ordseg"), "ordseg-crc32"
 _CHUNK_BYTES = 2**22
@@ -52,7 +54,7 @@ def is_replaceable(path: Path) -> bool:
         return True
     if not path.is_file():
         return False
-    if not path.stat().st_size or is_prediction(path):
+    if not path.stat().st_size or is_prediction(path) or _is_signed_array(path):
         return True
     listing = path.parent / LISTING
     return listing.exists() and _entry(path.name, path) in listing.read_bytes()
@@ -66,6 +68,12 @@ def check_replaceable(paths: Iterable[Path]) -> None:
             f"{foreign[0]}{others} is from elsewhere or has been changed, and would be overwritten; "
             "move it away, or write to another place"
         )
+
+
+def _is_signed_array(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(ARRAY_SIGNATURE), 0))
+        return path.suffix == ".npy" and file.read() == ARRAY_SIGNATURE
 
 
 def _entry(name: str, content: Path) -> bytes:

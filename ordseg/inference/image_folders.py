@@ -15,7 +15,7 @@ from ordseg.errors import OrdsegError
 from ordseg.files.atomic import atomic
 from ordseg.files.codes import LabelCodes
 from ordseg.files.outputs import Outcome, names_of_outputs
-from ordseg.files.ownership import check_replaceable, is_prediction
+from ordseg.files.ownership import ARRAY_SIGNATURE, check_replaceable, is_prediction
 from ordseg.files.pairing import list_files
 from ordseg.files.parallel import map_in_threads, map_in_turn
 from ordseg.files.writing import write_mask, write_png
@@ -88,11 +88,12 @@ def _decode_and_write(predictor: Predictor, outputs: Outputs, batch: _Batch) -> 
 
 
 def _write_probabilities(path: Path, log_probs: Tensor) -> None:
-    with atomic(path) as file:
+    with atomic(path, listed=False) as file:
         header = {"descr": np.dtype(np.float16).str, "fortran_order": False, "shape": tuple(log_probs.shape)}
         np.lib.format.write_array_header_1_0(file, header)
         for piece in log_probs.flatten().split(MOST_VALUES_AT_ONCE):
             file.write(piece.exp().half().cpu().numpy().data)
+        file.write(ARRAY_SIGNATURE)
 
 
 def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:

@@ -120,6 +120,6 @@ def freeze_unused(network: nn.Module, in_channels: int, shape: Sequence[int] | N
 
 
 def _own_input_shape(network: nn.Module) -> Sequence[int]:
-    """The size that a timm encoder was built for, or else a small one."""
-    sizes = (size for part in network.modules() if isinstance(size := getattr(part, "img_size", None), tuple))
-    return next(sizes, (64, 64))
+    """The one size that a timm encoder takes, or else a small one."""
+    settings = (getattr(part, "pretrained_cfg", None) or {} for part in network.modules())
+    return next((each["input_size"][1:] for each in settings if each.get("fixed_input_size")), (64, 64))

@@ -11,7 +11,7 @@ from ordseg.callbacks.input_conversion import InputConversion
 from ordseg.callbacks.lookup import callbacks_of, set_callbacks
 from ordseg.callbacks.mask_scores import MaskScores
 from ordseg.callbacks.progressive_resizing import ProgressiveResizing
-from ordseg.callbacks.resuming import NewBudget
+from ordseg.callbacks.resuming import NewBudget, ShuffleByEpoch
 from ordseg.callbacks.validation_timing import ValidateLastStep
 from ordseg.module.rule_trial import RuleTrial
 
@@ -26,24 +26,20 @@ class BeforeFit(Callback):
         self.function()
 
 
+_OWN_KINDS = (
+    *(BeforeFit, NewBudget, ShuffleByEpoch, InputConversion, FiniteLoss),
+    *(ProgressiveResizing, ValidateLastStep, EMA, RuleTrial),
+)
+
+
 def attach_own_callbacks(trainer: Trainer, options: SimpleNamespace, before_fit: Callable[[], None]) -> None:
     """Put the module's callbacks around the user's, in place of those from an earlier call.
 
     This is not done by ``configure_callbacks``, which evicts callbacks of the user's, and which subclasses override.
     """
-    own_kinds = (
-        BeforeFit,
-        NewBudget,
-        InputConversion,
-        FiniteLoss,
-        ProgressiveResizing,
-        ValidateLastStep,
-        EMA,
-        RuleTrial,
-    )
-    callbacks = [each for each in callbacks_of(trainer, Callback) if not isinstance(each, own_kinds)]
+    callbacks = [each for each in callbacks_of(trainer, Callback) if not isinstance(each, _OWN_KINDS)]
     if trainer.state.fn == "fit":
-        first = [BeforeFit(before_fit), NewBudget(trainer), FiniteLoss()]
+        first = [BeforeFit(before_fit), NewBudget(trainer), ShuffleByEpoch(), FiniteLoss()]
         # The EMA comes after the callbacks of the user, so that they see and save the average when a validation ends.
         trial = [RuleTrial()] if options.decode == "auto" else []
         ema = [EMA()] if options.average_weights else []

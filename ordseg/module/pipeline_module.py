@@ -2,6 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ from ordseg.callbacks.regularizer import Regularizer
 from ordseg.callbacks.schedule import schedule_of
 from ordseg.catalog.spec import DataSpec
 from ordseg.checkpoint import FORMAT_VERSION, KEY, migrate, read_checkpoint
-from ordseg.errors import OrdsegError
+from ordseg.errors import OrdsegError, WeightsError
 from ordseg.functional.heads import create_head
 from ordseg.metrics.argmax_scores import ArgmaxScores
 from ordseg.models.factory import check_suits, freeze_unused
@@ -139,6 +140,12 @@ class PipelineModule(LightningModule, ABC):
             for change in changed_arguments(self._resumed_with, self.hparams) if trainer.is_global_zero else ():
                 logger.warning("Note: %s", change)
 
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().load_state_dict(state_dict, *args, **kwargs)
+        except RuntimeError as error:
+            raise WeightsError(f"the checkpoint's weights are those of another network: {str(error)[:300]}") from None
+
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: str | Path, map_location: Any = None, **kwargs: Any) -> Self:  # type: ignore[override]
         """Load a trained module. Unlike Lightning's own loader, this imports nothing that the file names.
@@ -166,11 +173,7 @@ class PipelineModule(LightningModule, ABC):
         """
         module = cls(**arguments_for(cls, checkpoint) | overrides)
         module.on_load_checkpoint(checkpoint)
-        try:
-            module.load_state_dict(checkpoint["state_dict"])
-        except RuntimeError as error:
-            trained = checkpoint[KEY]["network"] or checkpoint[KEY]["module"]
-            raise OrdsegError(f"the checkpoint's weights are those of {trained}: {str(error)[:300]}") from None
+        module.load_state_dict(checkpoint["state_dict"])
         return module.eval()
 
     def _configure(self, arguments: dict[str, Any]) -> None:

@@ -280,7 +280,7 @@ class OrdinalSegmenter(PipelineModule):
             self.argmax_scores.count_probabilities(prediction.probs, prediction.target, self._scored_loss(prediction))
             argmaxes.append(most_probable(prediction.log_probs))
         argmax = torch.cat(argmaxes, dim=1)
-        self.argmax_scores.count_labels(argmax, mask, self._decodes)
+        self.argmax_scores.count_labels(argmax, mask.byte(), self._decodes)
         if not self._decodes:
             return {"argmax": argmax}
         # MaskScores decodes these, while the network goes on with the next batch.

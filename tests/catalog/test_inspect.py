@@ -36,7 +36,7 @@ def test_counts_are_exact_and_the_config_trains(ordseg, inspect, folder):
     ).tolist()
     assert trains_unedited(ordseg, folder)
     Path("found.yaml").write_text("# my edits")
-    assert "may hold your edits" in ordseg("inspect", folder, "--write-config=found.yaml", fails=True)
+    assert "would be overwritten" in ordseg("inspect", folder, "--write-config=found.yaml", fails=True)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +113,13 @@ def test_one_file_per_class(ordseg, inspect, tmp_path):
     assert trains_unedited(ordseg, tmp_path)
 
 
-def test_identical_images_across_splits_are_reported(inspect, tmp_path):
+def test_identical_images_across_splits_are_not_trained_on(inspect, tmp_path):
     write_folder(tmp_path / "train", 4)
     write_folder(tmp_path / "test", 1)
     found = inspect(tmp_path)
     assert found["identical_images"] == [["test/000", "train/000"]]
-    assert "identical images lie in different splits" in found["notes"][0]
+    assert "1 images are not trained on, since they are copies" in found["notes"][0]
+    assert found["splits"] == {"train": 2, "val": 1, "test": 1}
 
 
 def test_help_inspect_and_evaluate_never_import_torch(folder, config):

@@ -189,17 +189,18 @@ def test_a_config_from_a_windows_editor(ordseg, tmp_path, encoding):
     assert load("run/best.ckpt")["ordseg"]["data"]["order"]["classes"] == ["no", "1", "é"]
 
 
-def test_the_real_command_prints_its_terms_and_a_progress_bar(config):
+def test_the_real_command_prints_its_terms_and_few_lines_of_progress(config):
     output = finish(start("train", "--config", config, "--trainer.enable_progress_bar=true", "--trainer.callbacks+=O2"))
     for expected in (
         "Loss: cross-entropy",
         "O2(weight=auto",
         "Decoding: these rules",
         "Rules, tried on the validation set",
-        "Epoch 1",
+        "Step 6, 100% of the budget, val/dice",
         "Files in runs/tiny",
     ):
         assert expected in output
+    assert len(output.splitlines()) < 30
 
 
 def test_a_folder_is_refused_while_it_holds_a_foreign_file_or_a_live_run(ordseg, config):

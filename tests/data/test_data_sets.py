@@ -27,13 +27,19 @@ def labels_in(datamodule, name):
         (data.MobbioDataModule, partial(layouts.grey_bands, greys=[0, 80, 160, 240], subset=True)),
         (data.CervixDataModule, partial(layouts.grey_bands, greys=[0, 60, 120, 180, 240], subset=True)),
         (data.TeethISBIDataModule, layouts.teeth_isbi),
-        (data.CityscapesDataModule, layouts.cityscapes),
+        (partial(data.CityscapesDataModule, void="paper"), layouts.cityscapes),
         (data.CamVidDataModule, layouts.camvid),
     ],
 )
 def test_native_layouts(tmp_path, kind, write):
     name, expected = write(tmp_path)
     np.testing.assert_array_equal(labels_in(kind(tmp_path), name), expected)
+
+
+def test_what_bdd_leaves_unlabelled_is_unknown_in_cityscapes_too(tmp_path):
+    name, _ = layouts.cityscapes(tmp_path)  # ego vehicle, static, parking, road, sidewalk, trailer and rider
+    expected = np.array([0, 0, 0, 2, 3, 0, 5])[layouts.BANDS]
+    np.testing.assert_array_equal(labels_in(data.CityscapesDataModule(tmp_path), name), expected)
 
 
 @pytest.mark.parametrize("old", [False, True])

@@ -21,10 +21,11 @@ from tests import literal
 TREE = ClassOrder.from_edges(5, [(0, 1), (1, 2), (1, 3), (3, 4)])
 
 
-def all_terms(probs, target, order=None):
+def all_terms(probs, target, order=None, **options):
     valid = target != 255
-    distances = [csdt_loss(probs, order, form=form, valid=valid) for form in ("proximity", "distance")]
-    return torch.stack([o2_loss(probs, target, order), csnp_loss(probs, order, valid=valid), *distances])
+    distances = [csdt_loss(probs, order, form=form, valid=valid, **options) for form in ("proximity", "distance")]
+    neighbours = csnp_loss(probs, order, valid=valid, **options)
+    return torch.stack([o2_loss(probs, target, order, **options), neighbours, *distances])
 
 
 def value_and_gradient(function, probs):
@@ -129,7 +130,7 @@ def test_no_value_is_read_on_the_host():
 
     all_terms(torch.rand(1, 5, 2, 3), torch.zeros(1, 2, 3, dtype=torch.long), TREE)  # makes the real tables
     with FakeTensorMode(allow_non_fake_inputs=True):  # these tensors have no values to read
-        assert all_terms(torch.rand(2, 5, 6, 9), torch.randint(5, (2, 6, 9)), TREE).shape == (4,)
+        assert all_terms(torch.rand(2, 5, 6, 9), torch.randint(5, (2, 6, 9)), TREE, validate_args=False).shape == (4,)
 
 
 def test_tables_first_made_in_inference_mode_can_be_trained_with():

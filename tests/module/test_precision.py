@@ -5,7 +5,7 @@ from lightning import Trainer
 from ordseg import ClassOrder, OrdinalSegmenter
 from ordseg.callbacks import CSDT, CSNP, O2, CriticalPixels
 from ordseg.functional.heads import HEADS, create_head
-from tests.helpers import QUIET, photo, rings
+from tests.helpers import QUIET, photo, read_json, rings
 
 needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 ORDER = ClassOrder.chain(3)
@@ -69,4 +69,6 @@ def test_a_step_never_waits_for_the_gpu(head):
     ],
 )
 def test_train_in_mixed_precision(ordseg, config, options):
-    assert "Dice" in ordseg("train", "--config", config, "--trainer.callbacks+=CSDT", *options)
+    limits = ["--trainer.devices=1", "--trainer.max_epochs=25"]
+    ordseg("train", "--config", config, "--out=run", "--trainer.callbacks+=CSDT", *limits, *options)
+    assert read_json("run/metrics.json")["dice"] > 0.85

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,7 @@ def test_names_stay_text_in_the_page_and_the_table(evaluate):
     assert "<script>" not in page
     assert "<img src=x" not in page
     assert "&lt;img src=x" in page
-    assert "http" not in page.replace("base64,", "\0").split("\0")[0]
+    assert not re.search(r"https?:|//", re.sub(r"base64,[\w+/=]+", "", page))
     rows = list(csv.reader(Path("result/per_image.csv").read_text("utf-8-sig").splitlines()))
     assert [row[0] for row in rows[1:]] == ["007.png", "<img src=x onerror=alert(1)>.png", "'=1+1.png"]
 
@@ -96,3 +97,49 @@ def test_unclear_predicted_pixels_are_scored_too(evaluate):
         save(Path("other/007.tif"), np.where(np.indices((40, 56))[0] == 20, np.uint8(grey), GREYS[rings()]))
         scores.append(json.loads(evaluate("--json")))
     assert scores[0] == scores[1]
+
+
+def test_void_outlines_hide_no_border():
+    truth = rings(0, (120, 160))
+    outlined = np.where(ndimage.morphological_gradient(truth, 5) > 0, 255, truth)
+    one_wrong = truth.copy()
+    one_wrong[0, 0] = 1
+    assert surface_distances(outlined, one_wrong, 3)[0].tolist() == [0, 0, 0]
+    thicker = ndimage.grey_dilation(truth, 11)
+    assert (surface_distances(outlined, thicker, 3)[0] > 2).all()
+
+
+def test_indices_of_tiny_objects_are_not_taken_for_background(ordseg):
+    speck = np.pad(np.ones((2, 3), np.uint8), 20)
+    save(Path("truth/a.png"), 255 * speck)
+    save(Path("other/a.png"), speck)
+    command = [
+        "evaluate",
+        "other",
+        "truth",
+        "--config",
+        write_yaml(Path("c.yaml"), {"data": {"classes": {"a": 0, "b": 255}}}),
+    ]
+    assert "pass --indices" in ordseg(*command, fails=True)
+    assert json.loads(ordseg(*command, "--indices", "--json"))["dice"] == 1
+
+
+@pytest.mark.parametrize(
+    ("predicted", "true", "own"),
+    [
+        (["eye1"], ["eye1", "eye1_left"], ["eye1"]),
+        (["eye1_seg"], ["eye1", "eye1_seg"], ["eye1_seg"]),
+        (["eye1_left", "eye2_left"], ["eye1", "eye1_left", "eye2", "eye2_left"], ["eye1_left", "eye2_left"]),
+        (["eye1", "eye2"], ["eye1-manual1", "eye2-manual1", "eye3-manual1"], ["eye1-manual1", "eye2-manual1"]),
+        (["eye1", "eye2"], ["eye1_left", "eye2"], None),
+        (["eye1"], ["eye1_left", "eye1_right"], None),
+    ],
+)
+def test_a_prediction_is_never_scored_against_another_images_mask(ordseg, predicted, true, own):
+    for name in true:
+        save(Path(f"truth/{name}.png"), rings(true.index(name)))
+    for name, its_truth in zip(predicted, own or true, strict=False):
+        save(Path(f"other/{name}.png"), rings(true.index(its_truth)))
+    config = write_yaml(Path("c.yaml"), {"data": {"classes": ["a", "b", "c"]}})
+    printed = ordseg("evaluate", "other", "truth", "--config", config, "--json", fails=own is None)
+    assert "eye1.png: it has no mask" in printed if own is None else json.loads(printed)["dice"] == 1

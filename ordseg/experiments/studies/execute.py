@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from ordseg.catalog.recipe import Recipe
 from ordseg.experiments.run_record import RECORD, RunRecord, adopt_format_1
 from ordseg.experiments.studies.jobs import Job
-from ordseg.files.ownership import LISTING, record_as_ours
+from ordseg.files.ownership import LISTING, is_replaceable, record_as_ours
 
 Main = Callable[[list[str]], int]
 
@@ -37,11 +38,13 @@ def check_data(commands: Sequence[list[str]]) -> None:
 
 def adopt_format_1_tables(jobs: Sequence[Job], out: Path) -> None:
     """List as ordseg's own the tables and the plots of a study that format 1 has run."""
-    has_such_runs = any(record and not record.data for record in (RunRecord.read(job.folder(out)) for job in jobs))
+    has_such_runs = any(RunRecord.read(job.folder(out)) and not (job.folder(out) / LISTING).exists() for job in jobs)
     if has_such_runs and not (out / LISTING).exists():
-        tables = [out / f"tables.{kind}" for kind in ("md", "tex", "csv")]
-        for path in filter(Path.is_file, [*tables, *out.glob("plots/[0-9]*-*.png")]):
-            record_as_ours(path, path)
+        for table in filter(Path.is_file, (out / f"tables.{kind}" for kind in ("md", "tex", "csv"))):
+            record_as_ours(table, table)
+        for kind in ("weight", "fraction", "predictions"):
+            for plot in filterfalse(is_replaceable, out.glob(f"plots/[0-9]*-{kind}.png")):
+                record_as_ours(plot, plot)
 
 
 def _exit_status_of_child(main: Main, command: list[str], log: Path) -> int | None:

@@ -1,5 +1,6 @@
 """The paper's figures."""
 
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +9,11 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
 from ordseg.experiments.run_record import EXAMPLES
 from ordseg.experiments.studies.results import Setting, chosen_settings
-from ordseg.files.atomic import atomic
+from ordseg.files.writing import write_png
 from ordseg.scores import SCORES
 
 _PLOTTED = ("dice", "up", "cs_argmax")
@@ -33,8 +35,9 @@ def write_plots(settings: Sequence[Setting], out: Path) -> None:
                 if figure:
                     figure.suptitle(data_set)
                     name = re.sub(r"\W+", "-", data_set)
-                    with atomic(out / "plots" / f"{number}-{name}-{kind}.png") as file:
-                        figure.savefig(file, format="png", dpi=110)
+                    drawn = io.BytesIO()
+                    figure.savefig(drawn, format="png", dpi=110)
+                    write_png(out / "plots" / f"{number}-{name}-{kind}.png", Image.open(drawn))
 
 
 def _by_method(settings: Sequence[Setting]) -> dict[str, list[Setting]]:
