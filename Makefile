@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+FLOORS := .venv-floors
 
-.PHONY: install demo test lint bench gpu
+.PHONY: install demo test lint bench gpu floors
 
 install: $(INSTALLED)
 
@@ -26,6 +27,13 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ROWS)
+
+# torchvision is named too, since the newest would rule out the oldest torch.
+floors: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable ".[onnx]" "torchvision>=0.24"
+	$(BIN)/uv pip install --quiet --python $(FLOORS) hypothesis ipykernel nbclient pytest pytest-xdist scikit-learn
+	$(FLOORS)/bin/pytest --numprocesses 2
 
 gpu: $(INSTALLED)
 	$(BIN)/pytest -m gpu

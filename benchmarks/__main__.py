@@ -7,7 +7,7 @@ from importlib import import_module
 
 import torch
 
-NAMES = ("losses", "metrics", "decoding", "steps", "predict", "files", "startup", "scaling", "time_to_dice")
+NAMES = ("losses", "metrics", "decoding", "steps", "predict", "files", "startup", "scaling", "limits", "time_to_dice")
 
 
 def main() -> None:

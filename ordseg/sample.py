@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ordseg.errors import OrdsegError
 from ordseg.grid import Grid, window
 from ordseg.order import IGNORE, UNLABELLED
+from ordseg.scratch import scratch_zeros
 
 Pixels = NDArray[Any]
 """An image's values, in one of ``PIXEL_TYPES``."""
@@ -116,7 +117,7 @@ def resize_labels(labels: Labels, shape: Sequence[int]) -> Labels:
 
 def look_up(table: NDArray[Any], labels: Labels) -> NDArray[Any]:
     """``table[labels]``, sooner. In one piece, ``take`` would first copy the labels at eight times their size."""
-    flat, found = labels.reshape(-1), np.empty((labels.size, *table.shape[1:]), table.dtype)
+    flat, found = labels.reshape(-1), scratch_zeros((labels.size, *table.shape[1:]), table.dtype)
     for start in range(0, labels.size, _PIECE):
         table.take(flat[start : start + _PIECE], axis=0, out=found[start : start + _PIECE], mode="clip")
     return found.reshape(*labels.shape, *table.shape[1:])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ordseg import Predictor
+from ordseg import Predictor, scratch
 from ordseg.files import parallel
 from ordseg.files.images import read_sample
 from ordseg.transforms import large_scores
@@ -22,8 +22,9 @@ def in_bands(monkeypatch):
     """Has even the tests' small images count as large, and their scores go to a file."""
 
     def switch_on():
-        for name, values in {"MOST_VALUES_AT_ONCE": 2000, "_BAND_VALUES": 1500, "_MOST_VALUES_IN_MEMORY": 3000}.items():
+        for name, values in {"MOST_VALUES_AT_ONCE": 2000, "_BAND_VALUES": 1500}.items():
             monkeypatch.setattr(large_scores, name, values)
+        monkeypatch.setattr(scratch, "MOST_BYTES_IN_MEMORY", 3000)
 
     return switch_on
 

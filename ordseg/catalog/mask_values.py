@@ -17,6 +17,7 @@ LARGEST_INDEX = 64
 USUAL_IGNORE = (255, 65535)
 _LINE = 0.55  # Equal neighbours per pixel: a drawn line has more, and scattered blends have fewer.
 _MOST_VALUES = 5000
+_NEIGHBOURS = (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])
 
 
 @dataclass
@@ -45,8 +46,10 @@ class Tally:
         self.pixels.update(dict(zip(codes, counts.tolist(), strict=True)))
         if not self.solid.issuperset(codes):
             index = mask.paint(run_index.astype(np.int16))
-            self.solid.update(distinct[solid_values(index, len(codes))].tolist())
-            same = np.concatenate([index[1:][index[1:] == index[:-1]], index[:, 1:][index[:, 1:] == index[:, :-1]]])
+            is_solid = solid_values(index, len(codes))
+            self.solid.update(distinct[is_solid].tolist())
+            is_thin = mask.paint(~is_solid[run_index])
+            same = np.concatenate([index[a][is_thin[a] & (index[a] == index[b])] for a, b in _NEIGHBOURS])
             self.adjacent.update(dict(zip(codes, np.bincount(same, minlength=len(codes)).tolist(), strict=True)))
         if not mask.lossy:
             self.kinds[frozenset(distinct[counts >= PATCH**2].tolist())].append(mask.path)

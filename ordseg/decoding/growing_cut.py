@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ordseg.compiled import compiled
 from ordseg.decoding.maxflow import SINK, SOURCE, TERMINAL, Graph, push_flow
 from ordseg.rules.implications import OPPOSITE, SAME_SITE, Implications, Sites, Values, breaking_sites, neighbours_of
+from ordseg.scratch import scratch_zeros
 
 MAX_NODES = 2**23
 """The largest graph. A node takes 45 to 65 bytes."""
@@ -58,7 +59,7 @@ def cut(
     if not broken.size:
         return True
     graph = _empty_graph(implications, len(values))
-    slots = np.zeros(len(values), np.int32)  # Each site's position in the graph, counted from 1.
+    slots = scratch_zeros([len(values)], np.int32)  # Each site's position in the graph, counted from 1.
     members, radius = np.empty(0, np.int64), 0
     while broken.size:
         new = _number_sites_around(broken, radius, slots, len(members), implications)

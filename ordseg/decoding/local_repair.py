@@ -12,6 +12,7 @@ from ordseg.rules.contact_graph import root_class, steps_between
 from ordseg.rules.implications import Sites
 from ordseg.rules.rule_set import Rules
 from ordseg.sample import Labels
+from ordseg.scratch import scratch_zeros
 
 _FIRST_PENALTY = 0.25  # in nats, as the losses are
 _PENALTY_GROWTH, _LARGEST_RAISE = 0.5, 64.0
@@ -29,8 +30,8 @@ def repair(labels: Labels, log_probs: LogProbs, clashing: Sites, rules: Rules, b
     A clash costs its two pixels a penalty, which rises until one prefers another label. So the less certain side
     gives way, and no further than it must. Should ``budget`` run out, the rest retreats towards the root class.
     """
-    waiting = np.empty(labels.size + 1, np.int64), np.zeros(labels.size, np.bool_)
-    penalties = np.zeros((labels.size, labels.ndim), np.float32)
+    waiting = scratch_zeros([labels.size + 1], np.int64), np.zeros(labels.size, np.bool_)
+    penalties = scratch_zeros((labels.size, labels.ndim), np.float32)
     scores, shape = log_probs.reshape(len(log_probs), -1), np.array(labels.shape)
     _repair(labels.reshape(-1), scores, clashing, _tables(rules, labels.ndim), shape, penalties, *waiting, budget)
 

@@ -219,7 +219,9 @@ def solid_values(index: NDArray[Any], count: int) -> NDArray[np.bool_]:
     for shift in (1, PATCH // 2):
         for _axis in range(2):
             low, high = np.minimum(low[shift:], low[:-shift]).T, np.maximum(high[shift:], high[:-shift]).T
-    return np.bincount(low[low == high], minlength=count) > 0
+    is_solid = np.zeros(count, dtype=bool)
+    is_solid[low[low == high]] = True
+    return is_solid
 
 
 def _parse(value: Value) -> tuple[int, ...]:
