@@ -9,7 +9,9 @@
 # before it, and the shell requeues the job. That has to happen out here, since the image has no scontrol.
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 
-srun apptainer exec --nv --bind "$HOME/.cache/huggingface:/cache/huggingface" --writable-tmpfs ordseg.sif \
+# An error on one rank ends the others, which would wait for it.
+srun --kill-on-bad-exit=1 \
+    apptainer exec --nv --bind "$HOME/.cache/huggingface:/cache/huggingface" --writable-tmpfs ordseg.sif \
     ordseg train --trainer.num_nodes "$SLURM_NNODES" --trainer.devices "$SLURM_NTASKS_PER_NODE" "$@" &
 
 # A trap runs only while the shell waits, and ends that wait. So wait again, for the status of srun itself.

@@ -16,6 +16,7 @@ from ordseg.data import FolderDataModule
 from ordseg.decoding import Rules, decode
 from ordseg.errors import OrdsegError
 from ordseg.experiments.run import Run
+from ordseg.files.writing import write_json
 from ordseg.scores.contacts import border_lengths, count_contacts
 from tests.helpers import CLASSES, QUIET, REPOSITORY, layers, photo, read_json, rings, save, softened, write_folder
 from tests.literal_rules import dice, has_forbidden_contact
@@ -75,6 +76,7 @@ def test_a_trainer_resumes_with_the_latest_weights_the_regularizer_and_the_split
 @pytest.mark.parametrize("command", [SAME_COMMAND, ["train", "--config=interrupted/config.yaml"]])
 def test_an_interrupted_run_ends_under_the_recipe_that_it_began_with(ordseg, command):
     before = torch.load("interrupted/last.ckpt")["callbacks"]["History"]["rows"]
+    write_json(Path("interrupted/exported.json"), [])  # Any command may have written to the folder meanwhile.
     ordseg(*command, "--out=interrupted")
     history = read_json("interrupted/history.json")
     assert history[: len(before)] == before

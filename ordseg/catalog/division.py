@@ -9,7 +9,7 @@ import numpy as np
 
 from ordseg.catalog.group_column import AUTO, BY_NAME
 from ordseg.catalog.name_groups import grouped_by_name
-from ordseg.catalog.name_splits import split_beside_train
+from ordseg.catalog.name_splits import split_by_folders
 from ordseg.catalog.records import Record
 from ordseg.catalog.scan import Scan
 from ordseg.catalog.splits import SPLITS, SplitRule, assign_splits
@@ -24,11 +24,11 @@ def with_what_names_say(found: Found, rule: SplitRule, group_by: str, trains: bo
     """Add the splits and the groups that the user has not given, but that the files' names show."""
     if rule.method == "paper" or rule.test == 1:
         return found
-    found = split_beside_train(found)
+    found = split_by_folders(found)
     if group_by not in (AUTO, BY_NAME) or any(pair.group for pair in found.pairs):
         return found
     carves = rule.folds or not {pair.split for pair in found.pairs} >= {"val", "test" if rule.test else "val"}
-    return grouped_by_name(found, must_be_sure=trains and group_by == AUTO) if carves else found
+    return grouped_by_name(found, guesses=bool(carves), must_be_sure=trains and group_by == AUTO)
 
 
 @dataclass(frozen=True)

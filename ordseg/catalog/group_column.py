@@ -6,17 +6,15 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from ordseg.catalog.patient_words import FEWEST_LIKELY_PATIENTS, PATIENT_WORDS, RECORDING_WORDS
 from ordseg.errors import OrdsegError, short_list
 
 AUTO, BY_NAME, GIVEN = "auto", "name", "given"
 """The values of ``group_by`` that are no column."""
 
 _ID = "(?:id|uid|no|nr|num|number|code|key)"
-_GROUP = re.compile(
-    "(?:group|patient|pat|pt|subject|subj|participant|person|individual|case|donor|animal|mouse|rat|video|sequence"
-    rf"|scan|volume|exam|slide|specimen)s?(?:{_ID}|name)?|pid|mrn|(?:study|series)(?:instance)?{_ID}"
-)
-_FEWEST_LIKELY_PATIENTS = 5
+_WORD = "|".join(["group", *PATIENT_WORDS, *RECORDING_WORDS])
+_GROUP = re.compile(rf"(?:{_WORD})s?(?:{_ID}|name)?|pid|mrn|(?:study|series)(?:instance)?{_ID}")
 
 Columns = Mapping[str, Sequence[str]]
 """The cells of the images in use, by the column's name."""
@@ -41,7 +39,8 @@ def choose_group_column(columns: Columns, group_by: str) -> GroupColumn:
     filled = {name: cells for name, cells in columns.items() if any(cells) and name not in ("stem", "split")}
     if candidates := [name for name in filled if _GROUP.fullmatch(re.sub(r"[\W_]", "", name))]:
         chosen = _holding_all_others(candidates, filled)
-        return GroupColumn(chosen, [] if candidates == ["group"] else [f"the index's column {chosen!r} is the group"])
+        stated = f"images stay together in {len(set(filled[chosen]))} groups by the index's column {chosen!r}"
+        return GroupColumn(chosen, [] if candidates == ["group"] else [stated])
 
     repeating = [name for name, cells in filled.items() if _could_be_patients(cells)] if group_by == AUTO else []
     if identifiers := [name for name in repeating if re.search(rf"{_ID}\W*$", name)]:
@@ -55,7 +54,7 @@ def choose_group_column(columns: Columns, group_by: str) -> GroupColumn:
 
 def _could_be_patients(cells: Sequence[str]) -> bool:
     counts = Counter(filter(None, cells))
-    return len(counts) >= _FEWEST_LIKELY_PATIENTS and max(counts.values()) > 1
+    return len(counts) >= FEWEST_LIKELY_PATIENTS and max(counts.values()) > 1
 
 
 def _holding_all_others(candidates: Sequence[str], columns: Columns) -> str:

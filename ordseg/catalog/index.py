@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ordseg.catalog.group_column import AUTO, BY_NAME, GIVEN, choose_group_column
 from ordseg.catalog.layout import find_pairs
+from ordseg.catalog.patient_words import identifier
 from ordseg.errors import OrdsegError, check_choice, naming, short_list
 from ordseg.files.pairing import SPLIT_WORDS, Found, Pair, fold_case
 from ordseg.files.text import read_text
@@ -117,7 +118,7 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None, g
 
 
 def _with_groups(pairs: list[Pair], rows: list[dict[str, str]], header: list[str], group_by: str) -> Found:
-    columns = {name: [fold_case(row.get(name, "")) for row in rows] for name in header if name != _SURPLUS}
+    columns = {name: [identifier(row.get(name, "")) for row in rows] for name in header if name != _SURPLUS}
     column, notes = choose_group_column(columns, group_by)
     if column is None:
         return Found(pairs, notes=notes)

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from threading import Lock
 from typing import Self
 
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
-from ordseg.catalog.twins import twin_keys
+from ordseg.catalog.twins import stored_sketches, twin_keys
 from ordseg.errors import DataError, OrdsegError
 from ordseg.files.pairing import Found, Pair
 from ordseg.files.parallel import map_in_processes, map_in_threads, map_in_turn
@@ -58,6 +58,12 @@ class Scan:
         for record in self.labelled:
             by_digest[record.digest].append(record.pair.name)
         return [names for names in by_digest.values() if len(names) > 1]
+
+    @cached_property
+    def sketches(self) -> dict[str, str]:
+        """By digest, what a checkpoint keeps of each image in order to know its copies."""
+        thumbnails = {record.digest: record.thumbnail for record in self.labelled + self.unlabelled}
+        return dict(zip(thumbnails, stored_sketches(list(thumbnails.values())), strict=True))
 
     def fingerprint(self) -> dict[str, str]:
         """By name, a short text that changes with an image, its labels, its group or its given split."""

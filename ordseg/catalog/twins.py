@@ -1,5 +1,6 @@
 """Finding the images that are copies of each other: saved again as JPEG, resized, mirrored or turned."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ _SIDE = 16
 _FARTHEST_TWIN = 0.15  # JPEG of quality 40 moves a photograph by 0.01, and a noisy drawing by 0.1.
 _SHARE_OF_USUAL_DISTANCE = 0.18  # In some sets all images look alike, and only far nearer ones are copies.
 _MOST_COPIES, _CANDIDATES = 16, 32
-_BLOCK = 256
+_BLOCK, _COARSE = 256, 6
 
 
 def thumbnail_of(sample: Sample) -> Thumbnail:
@@ -41,25 +42,54 @@ def twin_keys(digests: Sequence[str], thumbnails: Sequence[Thumbnail]) -> list[s
     return [key[digest] for digest in digests]
 
 
+def _sketches_of(thumbnails: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What mirrors and turns leave of each thumbnail: how strong its waves are, but not where. It shows no picture."""
+    # A mirror changes only the signs of the cosine transform, and a quarter turn also transposes it.
+    cosines = np.cos(np.pi / _SIDE * np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5)).astype(np.float32)
+    cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
+    sizes = np.abs(cosines @ thumbnails @ cosines.T)
+    return np.where(np.tri(_SIDE, dtype=bool), np.maximum(sizes, sizes.mT), np.minimum(sizes, sizes.mT))
+
+
+def stored_sketches(thumbnails: Sequence[Thumbnail]) -> list[str]:
+    """The sketches of thumbnails as text, for a checkpoint."""
+    return [b64encode(each.tobytes()).decode() for each in _sketches_of(np.array(thumbnails)).astype("<f2")]
+
+
+def originals_of(sketches: Sequence[str], earlier: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The position of each image that is a copy of an ``earlier`` one, and that one's, from their stored sketches."""
+    new, old = _from_text(sketches), _from_text(earlier)
+    for start in range(0, len(new), _BLOCK):
+        likeness = new[start : start + _BLOCK] @ old.T
+        for row in np.flatnonzero(_are_copies(likeness, len(old)).any(axis=1)).tolist():
+            yield start + row, int(likeness[row].argmax())
+
+
+def _from_text(sketches: Sequence[str]) -> NDArray[np.float32]:
+    values = np.array([np.frombuffer(b64decode(each), "<f2") for each in sketches], np.float32)
+    return np.asarray(values / np.linalg.norm(values, axis=1, keepdims=True).clip(min=1e-6))  # They have few digits.
+
+
 def _copies(thumbnails: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
-    count = len(thumbnails)
-    usual_place = min(_MOST_COPIES, max(count // 3, 2))
     for start, candidates in _look_alikes(thumbnails):
         own, others = thumbnails[start : start + len(candidates)], thumbnails[candidates]
         turned = np.stack([np.rot90(side, turns, (1, 2)) for side in (own, own[:, ::-1]) for turns in range(4)], axis=3)
         likeness = (others.reshape(*candidates.shape, -1) @ turned.reshape(len(own), -1, 8)).max(axis=2)
-        distances = np.sqrt((2 - 2 * likeness).clip(min=0))
-        usual = np.sort(distances)[:, usual_place, None] if count > usual_place else 1
-        for row, column in np.argwhere(distances < np.minimum(_SHARE_OF_USUAL_DISTANCE * usual, _FARTHEST_TWIN)):
+        for row, column in np.argwhere(_are_copies(likeness, len(thumbnails))):
             yield start + row, candidates[row, column]
+
+
+def _are_copies(likeness: NDArray[np.float32], count: int) -> NDArray[np.bool_]:
+    """From the dot products of each image with its nearest in a set of ``count``."""
+    distances = np.sqrt((2 - 2 * likeness).clip(min=0))
+    place = min(_MOST_COPIES, max(count // 3, 2))
+    usual = np.partition(distances, place)[:, place, None] if count > place else 1
+    return np.asarray(distances < np.minimum(_SHARE_OF_USUAL_DISTANCE * usual, _FARTHEST_TWIN))
 
 
 def _look_alikes(thumbnails: NDArray[np.float32]) -> Iterator[tuple[int, NDArray[np.int64]]]:
     """For each block of images, its start and the few others that each is worth comparing with in every turn."""
-    # A mirror changes only the signs of the cosine transform, and a quarter turn also transposes it.
-    cosines = np.cos(np.pi / _SIDE * np.outer(np.arange(6), np.arange(_SIDE) + 0.5)).astype(np.float32)
-    sizes = np.abs(cosines @ thumbnails @ cosines.T)
-    features = (sizes + sizes.mT).reshape(len(sizes), -1)
+    features = _sketches_of(thumbnails)[:, :_COARSE, :_COARSE].reshape(len(thumbnails), -1)
     half_squares, kept = np.square(features).sum(axis=1) / 2, min(_CANDIDATES, len(features))
     for start in range(0, len(features), _BLOCK):
         farness = half_squares - features[start : start + _BLOCK] @ features.T

@@ -19,7 +19,8 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     options = parser.parse_args(args)
 
     from ordseg.catalog.recipe import RECIPE
-    from ordseg.experiments.studies.execute import adopt_format_1_tables, check_data, run_job
+    from ordseg.experiments.format_1_folders import adopt_study
+    from ordseg.experiments.studies.execute import check_data, run_job
     from ordseg.experiments.studies.jobs import commands_by_data, read_study, recipe_of_study
 
     jobs, out = read_study(options.config), options.out
@@ -34,7 +35,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     if options.list:
         return
 
-    adopt_format_1_tables(jobs, out)
+    adopt_study(out, [job.folder(out) for job in jobs])
     if not options.tables:
         check_data(commands_by_data(jobs, out))
     failures = []

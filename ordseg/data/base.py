@@ -4,7 +4,6 @@ import logging
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -133,7 +132,9 @@ class OrdinalDataModule(LightningDataModule, ABC):
         if len(self.codes.classes) != len(order):
             raise OrdsegError(f"there are mask values for {len(self.codes.classes)} classes, but {len(order)} classes")
         self.size, self.crop = check_size("size", size), check_size("crop", crop)
-        self.batch_size, self.augment, self.split = batch_size, augment, split
+        self.batch_size = batch_size
+        self.augment = Augmentation(**augment) if isinstance(augment, dict) else augment  # as a config has them
+        self.split = SplitRule(**split) if isinstance(split, dict) else split
         self.unlabelled, self.cache_gb, self.num_workers = unlabelled, cache_gb, num_workers
         self.declared_rules = DeclaredRules.parse(order, stack, stack_axis, may_vanish, max_step, free, pieces, forbid)
         self.learn_rules, self.group_by = learn_rules, group_by
@@ -233,10 +234,9 @@ class OrdinalDataModule(LightningDataModule, ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """The split of each image, so that files added later cannot move one that was trained on."""
-        is_fitting = self._source is not None and self._trains
-        return asdict(
-            self._remembered.after_fit_on(self.scan, self.splits, self.split) if is_fitting else self._remembered
-        )
+        if self._source is None or not self._trains:
+            return dict(vars(self._remembered))
+        return dict(vars(self._remembered.after_fit_on(self.scan, self.splits, self.split)))
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Keep out of validation and test whatever the model with this state has been trained on."""

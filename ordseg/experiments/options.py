@@ -1,12 +1,15 @@
 """Laying a command's options over those of a checkpoint, so that whatever is typed wins or is refused."""
 
 import argparse
+import inspect
 import json
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ordseg.errors import OrdsegError
 from ordseg.files.configs import parse_yaml, read_yaml
+from ordseg.models.factory import PAPER_UNET
+from ordseg.module import OrdinalSegmenter
 
 LIMITS = {"max_epochs": None, "max_steps": -1, "max_time": None}
 """The Trainer's limits, each with the value that switches it off."""
@@ -79,9 +82,13 @@ def check_nothing_typed_is_ignored(
         return
     if config.get("lr_scheduler") and not config.get("optimizer"):
         raise OrdsegError("--lr_scheduler needs an --optimizer too")
+    model, before = (each.get("model", {}).get("init_args", {}) for each in (config, stored))
+    defaults = inspect.signature(OrdinalSegmenter).parameters
     for name in ("lr", "encoder_lr_factor", "weight_decay") if config.get("optimizer") else ():
-        if line.types(f"model.{name}"):
-            raise OrdsegError(f"--model.{name} is for the default optimizer; with yours, set --optimizer's own options")
+        if name in model and model[name] not in (defaults[name].default, before.get(name)):
+            raise OrdsegError(f"model.{name} is for the default optimizer; with yours, set --optimizer's own options")
+    if line.types("model.encoder_name") and (model.get("network") or model.get("arch") == PAPER_UNET):
+        raise OrdsegError("this network has no encoder to choose; leave --model.encoder_name out, or set --model.arch")
     if line.ckpt_path and line.types("model.init_from"):
         raise OrdsegError("--ckpt_path resumes a run, and --model.init_from begins a new one; give one of them")
     if stored and _fixed_by_optimizer_state(stored) != _fixed_by_optimizer_state(config):

@@ -13,8 +13,16 @@ from ordseg.callbacks.lookup import callbacks_of
 from ordseg.callbacks.mask_scores import MaskScores
 from ordseg.data import OrdinalDataModule
 from ordseg.errors import OrdsegError
-from ordseg.experiments.run_folder import RecordRun, fingerprint_of, locked, read_history, run_to_go_on_with
-from ordseg.experiments.run_record import BEST, EXAMPLES, LAST, TEST_FILES, RunRecord, adopt_format_1
+from ordseg.experiments.format_1_folders import adopt_run, record_of
+from ordseg.experiments.run_folder import (
+    RecordRun,
+    fingerprint_of,
+    holds_a_fit,
+    locked,
+    read_history,
+    run_to_go_on_with,
+)
+from ordseg.experiments.run_record import BEST, EXAMPLES, LAST, TEST_FILES, RunRecord
 from ordseg.experiments.run_setup import RunSetup
 from ordseg.files.atomic import atomic
 from ordseg.files.ownership import check_replaceable
@@ -33,13 +41,15 @@ class Run(RunSetup):
         with locked(self.out, self.trainer.is_global_zero) if self.out else nullcontext():
             return self._fit_and_test()
 
-    def check_data(self) -> None:
-        """Raise if the data is no longer that of the run in ``out``."""
-        record = self.out and RunRecord.read(self.out)
-        if self.out and record and record.data and isinstance(self.datamodule, OrdinalDataModule):
-            self.datamodule.prepare_data()
-            self.datamodule.setup("test")
-            record.check_same_data(self.out, self.datamodule.scan.fingerprint())
+    def check_data(self, for_further_runs: bool = False) -> None:
+        """Raise if the data is no longer that of the run in ``out``, or would not be ``for_further_runs`` like it."""
+        record, data = self.out and record_of(self.out), self.datamodule
+        if self.out and record and (record.data or for_further_runs) and isinstance(data, OrdinalDataModule):
+            data.prepare_data()
+            data.setup("test")
+            record.check_same_data(self.out, data.scan.fingerprint())
+            if record.data is None:
+                record.check_same_splits(self.out, data.file_lists())
 
     def _fit_and_test(self) -> dict[str, float]:
         new = RunRecord("planned", self.recipe, self.plain_config, self.config.ckpt_path)
@@ -64,7 +74,7 @@ class Run(RunSetup):
             return self._validate(weights)
         scores = self._test(weights)
         if self._writes and self.out:
-            (recorders[0].record if recorders else record).write(self.out, state="finished")
+            (recorders[0].record if recorders else record).write(self.out, state="finished", notes=self._notes)
         return scores
 
     def _fit(self, is_new: bool) -> None:
@@ -97,23 +107,26 @@ class Run(RunSetup):
         if self.out:
             self._check_holds_no_scores(self.out)
         scores = self._test(self.config.ckpt_path)
-        if self._writes and self.out and not (RunRecord.read(self.out) or RunRecord("planned", self.recipe)).config:
+        if self._writes and self.out and not holds_a_fit(self.out):
             # The folder of a fit keeps its own state, which a test from outside says nothing about.
-            RunRecord("finished", self.recipe, None, self.config.ckpt_path, fingerprint_of(self.trainer)).write(
-                self.out
-            )
+            data = fingerprint_of(self.trainer)
+            RunRecord("finished", self.recipe, None, self.config.ckpt_path, data, self._notes).write(self.out)
         return scores
 
     def _check_holds_no_scores(self, folder: Path) -> None:
         if (folder / METRICS).exists():
             raise OrdsegError(f"{folder} already holds a {METRICS}; choose a new --out")
         if self.trainer.is_global_zero:
-            adopt_format_1(folder)
+            adopt_run(folder)
             check_replaceable(folder / name for name in TEST_FILES)
 
     @property
     def _writes(self) -> bool:
         return self.trainer.is_global_zero and not self.config.trainer.fast_dev_run
+
+    @property
+    def _notes(self) -> list[str]:
+        return self.datamodule.splits.notes if isinstance(self.datamodule, OrdinalDataModule) else []
 
     def _file(self, name: str) -> Path | None:
         """A file in the run's folder, if it is there."""
@@ -139,5 +152,7 @@ class Run(RunSetup):
         if self._writes:
             with atomic(self.out / EXAMPLES) as file:
                 np.savez_compressed(file, **evaluation.examples())
-            write_results(self.out, evaluation, scores, read_history(self.out), self.model.enforcement.lines())
+            write_results(
+                self.out, evaluation, scores, read_history(self.out), self.model.enforcement.lines(), self._notes
+            )
         return scores

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 from lightning import Callback, LightningModule, Trainer
@@ -14,6 +13,7 @@ from ordseg.callbacks.best_and_last import BestCheckpoint
 from ordseg.callbacks.history import History
 from ordseg.callbacks.lookup import data_of
 from ordseg.errors import OrdsegError
+from ordseg.experiments.format_1_folders import adopt_run, record_of
 from ordseg.experiments.run_record import (
     BEST,
     CONFIG,
@@ -23,7 +23,7 @@ from ordseg.experiments.run_record import (
     RUN_FILES,
     SPLITS,
     RunRecord,
-    adopt_format_1,
+    State,
 )
 from ordseg.files.configs import as_yaml
 from ordseg.files.ownership import check_replaceable, is_replaceable
@@ -38,7 +38,7 @@ def locked(folder: Path, is_first_rank: bool) -> Iterator[None]:
     try:
         with FileLock(folder / ".lock", timeout=0) if is_first_rank else nullcontext():
             if is_first_rank:
-                adopt_format_1(folder)
+                adopt_run(folder)
             yield
     except Timeout:
         raise OrdsegError(f"another run is writing to {folder} right now; choose a new --out") from None
@@ -46,7 +46,7 @@ def locked(folder: Path, is_first_rank: bool) -> Iterator[None]:
 
 def run_to_go_on_with(folder: Path, new: RunRecord) -> RunRecord:
     """The record of the run that has left weights or scores in ``folder``, or else that of the ``new`` one."""
-    record = RunRecord.read(folder)
+    record = record_of(folder)
     has_weights = (folder / BEST).exists() or (folder / LAST).exists()
     has_scores = record is not None and record.state == "finished" and (folder / METRICS).exists()
     if record is None or not (has_weights or has_scores):
@@ -60,9 +60,15 @@ def run_to_go_on_with(folder: Path, new: RunRecord) -> RunRecord:
     return replace(record, state="trained") if record.state == "finished" and not has_scores else record
 
 
+def holds_a_fit(folder: Path) -> bool:
+    """Whether a folder is that of a fit, and not only of a test."""
+    record = record_of(folder)
+    return record is not None and record.config is not None
+
+
 def read_history(folder: Path) -> list[dict[str, float]]:
     """The validations of a finished fit, or none."""
-    record = RunRecord.read(folder)
+    record = record_of(folder)
     is_ours = record is not None and record.state != "training" and record.config and (folder / HISTORY).exists()
     return json.loads((folder / HISTORY).read_text("utf-8")) if is_ours else []
 
@@ -76,11 +82,13 @@ class RecordRun(Callback):
     """Keeps a run's record, and writes its config and its file lists at the start, and its history at the end.
 
     Attributes:
-        record: What is known of the run so far.
+        record: What is known of the run so far. Whoever starts the fit sets it.
     """
 
-    def __init__(self, record: RunRecord, history: History, best: BestCheckpoint) -> None:
-        self.record, self.history, self.best = record, history, best
+    record: RunRecord
+
+    def __init__(self, history: History, best: BestCheckpoint) -> None:
+        self.history, self.best = history, best
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if (data := fingerprint_of(trainer)) is not None:
@@ -106,7 +114,7 @@ class RecordRun(Callback):
             write_json(self._folder / HISTORY, self.history.rows)
         self._reach("trained", trainer)
 
-    def _reach(self, state: Any, trainer: Trainer) -> None:
+    def _reach(self, state: State, trainer: Trainer) -> None:
         self.record = replace(self.record, state=state)
         if trainer.is_global_zero:
             self.record.write(self._folder)

@@ -1,6 +1,7 @@
 """What a run's folder says about itself: how far the run has come, with which options, and on which data."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -8,10 +9,8 @@ from typing import Any, Literal, Self
 from ordseg.catalog.recipe import Recipe
 from ordseg.errors import OrdsegError, short_list
 from ordseg.experiments.defaults import FORMAT_1_RECIPE
-from ordseg.files.configs import read_yaml
-from ordseg.files.ownership import LISTING, record_as_ours
 from ordseg.files.writing import write_json
-from ordseg.report.page import METRICS, RESULTS, VALIDATION
+from ordseg.report.page import RESULTS, VALIDATION
 
 RECORD = "run.json"
 CONFIG, SPLITS, HISTORY = "config.yaml", "splits.json", "history.json"
@@ -36,6 +35,7 @@ class RunRecord:
         config: All its options. A folder that holds only a test has none.
         ckpt_path: The checkpoint that it began from.
         data: The fingerprint of each image, if its DataModule is one of ordseg's.
+        notes: What the split of its test had to say, as of a leak.
     """
 
     state: State
@@ -43,12 +43,11 @@ class RunRecord:
     config: dict[str, Any] | None = None
     ckpt_path: str | None = None
     data: dict[str, str] | None = None
+    notes: Sequence[str] = ()
 
     @classmethod
-    def read(cls, folder: Path) -> Self | None:
-        """The record of a folder; None if no run has begun there."""
-        if not (folder / RECORD).exists():
-            return cls._of_format_1(folder)
+    def read(cls, folder: Path) -> Self:
+        """The record in a folder that has one."""
         try:
             values = json.loads((folder / RECORD).read_bytes())
             stored = Recipe(*values["defaults"])
@@ -81,6 +80,14 @@ class RunRecord:
                 f"{folder} holds another run, whose {differing[0]} differs; choose a new --out, or delete that one"
             )
 
+    def check_same_splits(self, folder: Path, file_lists: dict[str, list[str]]) -> None:
+        """For a run of format 1, whose ``splits.json`` is all that is known of its data."""
+        if (folder / SPLITS).exists() and json.loads((folder / SPLITS).read_bytes()) != file_lists:
+            raise OrdsegError(
+                f"further runs would have other splits than {folder}, since the files have changed or ordseg now keeps "
+                "more of them together; choose a new --out, or write this study's tables with --tables"
+            )
+
     def check_same_data(self, folder: Path, data: dict[str, str]) -> None:
         """Raise, and say what has changed, unless a fingerprint is that of this run's data."""
         if self.data is None or data == self.data:
@@ -98,30 +105,6 @@ class RunRecord:
         raise OrdsegError(
             f"the data has changed since the run in {folder} began: {listed}. Choose a new --out, or restore the files"
         )
-
-    @classmethod
-    def _of_format_1(cls, folder: Path) -> Self | None:
-        """Such a folder has no record, so its state is told from its files, once and for all."""
-        present = {name for name in RUN_FILES if (folder / name).exists()}
-        if (folder / LISTING).exists():
-            return None
-        if CONFIG not in present or not (folder / CONFIG).read_bytes().startswith(CONFIG_HEADER.encode()):
-            return cls("finished", FORMAT_1_RECIPE) if present >= {METRICS, EXAMPLES} else None
-        if not present & {BEST, LAST, METRICS}:
-            return None
-        state: State = "training" if HISTORY not in present else "finished" if METRICS in present else "trained"
-        return cls(state, FORMAT_1_RECIPE, read_yaml(folder / CONFIG))
-
-
-def adopt_format_1(folder: Path) -> None:
-    """Give the folder of a run of format 1 its record, and list its files as ordseg's own."""
-    is_a_run = (folder / CONFIG).exists() and (folder / CONFIG).read_bytes().startswith(CONFIG_HEADER.encode())
-    if is_a_run and not (folder / LISTING).exists():
-        record = RunRecord.read(folder)
-        for path in filter(Path.is_file, (folder / name for name in RUN_FILES)):
-            record_as_ours(path, path)
-        if record:
-            record.write(folder)
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, str]:

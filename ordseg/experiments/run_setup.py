@@ -16,9 +16,9 @@ from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.checkpoint import KEY, read_checkpoint
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.experiments.defaults import earlier_defaults
+from ordseg.experiments.format_1_folders import record_of
 from ordseg.experiments.options import LIMITS, CommandLine, check_nothing_typed_is_ignored
 from ordseg.experiments.parser import Parser
-from ordseg.experiments.run_record import RunRecord
 from ordseg.experiments.stored_config import stored_config, stored_model
 from ordseg.experiments.trainer_setup import TRAINER_DEFAULTS, trainer_arguments
 from ordseg.module import OrdinalSegmenter
@@ -98,8 +98,9 @@ class RunSetup(LightningCLI):
 
         out = self.config.out or (f"runs/{line.config_name[:60]}" if self.command == "train" else None)
         self.out = Path(out).expanduser() if out else None
-        record = RunRecord.read(self.out) if self.out and self.fits else None
+        record = record_of(self.out) if self.out and self.fits else None
         self.recipe = record.defaults if record else RECIPE
+        self._has_begun = bool(record and record.config)
         beneath = self._earlier_defaults()
         self._stored_options, self.first_step = {}, 0
         if self.config.ckpt_path:
@@ -127,7 +128,8 @@ class RunSetup(LightningCLI):
         self.plain_config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
         for name in ("out", "ckpt_path"):
             del self.plain_config[name]
-        check_nothing_typed_is_ignored(self._line, self.plain_config, self._stored_options, self.fits)
+        if not self._has_begun:  # Such a run is checked against its own record.
+            check_nothing_typed_is_ignored(self._line, self.plain_config, self._stored_options, self.fits)
 
     def after_instantiate_classes(self) -> None:
         in_force = {"model": self.model.options, "data": self.datamodule}
@@ -143,7 +145,7 @@ class RunSetup(LightningCLI):
             self.model.configure_optimizers = partial(_configure, self.model, optimizer, scheduler)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        added = trainer_arguments(self.config_init.trainer, self.plain_config, self.recipe, self.out, self.fits)
+        added = trainer_arguments(self.config_init.trainer, self.plain_config, self.out, self.fits)
         return super().instantiate_trainer(**added | kwargs)
 
 

@@ -17,11 +17,9 @@ from ordseg.callbacks.mask_scores import MaskScores
 from ordseg.callbacks.progress_lines import progress_bar
 from ordseg.callbacks.stopping import mode_of
 from ordseg.callbacks.validation_timing import SpaceValidations
-from ordseg.catalog.recipe import Recipe
 from ordseg.checkpoint import AtomicCheckpointIO
 from ordseg.errors import OrdsegError
 from ordseg.experiments.run_folder import RecordRun
-from ordseg.experiments.run_record import RunRecord
 from ordseg.experiments.stored_config import StoreConfig
 
 TRAINER_DEFAULTS = {
@@ -32,15 +30,12 @@ TRAINER_DEFAULTS = {
 }
 
 
-def trainer_arguments(
-    given: Namespace, config: dict[str, Any], recipe: Recipe, out: Path | None, fits: bool
-) -> dict[str, Any]:
+def trainer_arguments(given: Namespace, config: dict[str, Any], out: Path | None, fits: bool) -> dict[str, Any]:
     """The arguments to replace. The user's callbacks all stay, and ours give way to theirs of the same kind.
 
     Args:
         given: The user's Trainer arguments, instantiated.
         config: The run's whole config, as plain values.
-        recipe: The defaults that it was completed with.
         out: The run's folder, if it has one.
         fits: Whether the run trains.
     """
@@ -67,7 +62,7 @@ def trainer_arguments(
     if fits and given.enable_checkpointing is not False and not given.fast_dev_run:
         history, best = History(), BestCheckpoint(out, monitor, mode_of(monitor, stated_mode))
         ours += [SeedEachEpoch(config["seed_everything"]), StoreConfig(config)]
-        ours += [history, RecordRun(RunRecord("planned", recipe, config), history, best), best, LastCheckpoint(out)]
+        ours += [history, RecordRun(history, best), best, LastCheckpoint(out)]
     if out and given.default_root_dir is None:
         arguments["default_root_dir"] = out  # Under SLURM, Lightning saves and resumes checkpoints there unasked.
     if out and given.logger in (None, True):

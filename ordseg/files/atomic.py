@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from ordseg.files.ownership import check_replaceable, record_as_ours
 
+_SCRATCH = ".ordseg.part"
+
 
 @contextmanager
 def atomic(path: Path, listed: bool = True) -> Iterator[BinaryIO]:
@@ -22,7 +24,7 @@ def atomic(path: Path, listed: bool = True) -> Iterator[BinaryIO]:
     check_replaceable([path])
     path.parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(path.parent.absolute())
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    scratch = path.with_name(f".{path.name}.{os.getpid()}{_SCRATCH}")
     try:
         with scratch.open("wb") as file:
             with suppress(OSError):  # Some network file systems have no locks.
@@ -31,7 +33,9 @@ def atomic(path: Path, listed: bool = True) -> Iterator[BinaryIO]:
             file.flush()
             if listed:
                 record_as_ours(path, scratch)
-        scratch.replace(path)
+            if sys.platform == "win32":  # Elsewhere the lock must last until the file has its name.
+                file.close()
+            scratch.replace(path)
     except BaseException:
         scratch.unlink(missing_ok=True)
         raise
@@ -40,7 +44,7 @@ def atomic(path: Path, listed: bool = True) -> Iterator[BinaryIO]:
 @cache
 def _remove_abandoned(folder: Path) -> None:
     """Delete the scratch files of processes that were killed while they wrote. Living ones hold a lock on theirs."""
-    for scratch in folder.glob(".*.[0-9]*.part"):
+    for scratch in folder.glob(f".*{_SCRATCH}"):
         with suppress(OSError):
             with scratch.open("r+b") as file:
                 _lock(file)

@@ -29,10 +29,11 @@ def write_results(
     scores: Mapping[str, float],
     history: Sequence[Mapping[str, float]] = (),
     decoding: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> None:
-    """Write all three. ``metrics.json`` comes last, so it marks a finished result."""
+    """Write all three, ``metrics.json`` last. The ``notes`` say what bears on the scores, such as a leak."""
     write_csv(folder / TABLE, evaluation.table())
-    write_text(folder / PAGE, render(folder.resolve().name, evaluation, scores, history, decoding))
+    write_text(folder / PAGE, render(folder.resolve().name, evaluation, scores, history, decoding, notes))
     write_json(folder / METRICS, dict(scores))
 
 
@@ -42,6 +43,7 @@ def render(
     scores: Mapping[str, float],
     history: Sequence[Mapping[str, float]] = (),
     decoding: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> str:
     """One self-contained page, whose size does not grow with the number of images."""
     environment = Environment(loader=PackageLoader("ordseg.report", "."), autoescape=True, trim_blocks=True)
@@ -63,6 +65,7 @@ def render(
         },
         charts=curves(history),
         decoding=decoding,
+        notes=notes,
     )
 
 

@@ -55,11 +55,19 @@ def scored_names(folder):
         "2024/{name} ({k})",
         "Image_{n:02}{letter}",
         "frame_{k}_{name}",
+        "{side}_{n:03}_{k}",
+        "2024030{k}_P{n:02}",
+        "{side}/M{n:02}_{k}",
+        "P{n:0{k}}_cell{k}",
+        "{name}/cell{k}{n}",
+        "{side}{k}_P{n:03}",
     ],
 )
 def test_an_identifier_in_the_names_is_the_group(ordseg, pattern):
     owners = {
-        pattern.format(n=n, name=name, k=k, letter="LRXY"[k]): n for n, name in enumerate(PEOPLE) for k in range(4)
+        pattern.format(n=n, name=name, k=k, letter="LRXY"[k], side=("left", "right")[k % 2]): n
+        for n, name in enumerate(PEOPLE)
+        for k in range(4)
     }
     write_named(owners)
     assert divided(split_of(), owners) == []
@@ -120,9 +128,11 @@ def test_merged_cells_are_an_error_that_names_the_empty_ones():
         split_of()
 
 
-@pytest.mark.parametrize("other", ["test1/", "testA/", "test_external/", "holdout/", "Held-Out/", "eval/", "testA_"])
+@pytest.mark.parametrize(
+    "other", ["test1/", "testA/", "test_external/", "holdout/", "Held-Out/", "eval/", "testA_", "02_cells_test/"]
+)
 def test_a_held_out_folder_beside_train_is_the_test_set(other):
-    write_named([f"{folder}{k}" for folder in (f"train{other[-1]}", other) for k in range(8)])
+    write_named([f"{folder}{k}" for folder in (f"1_train{other[-1]}", other) for k in range(8)])
     splits = split_of()
     assert {name for name in splits if splits[name] == "test"} == {f"{other}{k}" for k in range(8)}
 
@@ -233,3 +243,61 @@ def test_a_class_that_is_absent_from_train_gets_a_note(ordseg, caplog):
     assert "no training mask holds" in ordseg("inspect", "data")
     ordseg("fit", "--config", tiny_config(Path("data")))
     assert "no training mask holds core" in caplog.text
+
+
+def test_a_few_second_visits_are_enough_for_groups():
+    owners = {f"patient{k % 40:03}_visit{k // 40}": k % 40 for k in range(42)}
+    write_named(owners)
+    assert all(divided(split_of(split=SplitRule(seed=seed)), owners) == [] for seed in range(6))
+
+
+def test_a_given_split_that_divides_the_patients_of_the_names_gets_a_note(ordseg):
+    write_named(f"{split}/patient{n}_slice{k}" for k, split in enumerate(["train", "val", "test"]) for n in range(2))
+    assert "group patient0 is divided between test and train and val" in ordseg("inspect", "data")
+
+
+@pytest.mark.parametrize("copy", COPIES.values(), ids=COPIES)
+def test_a_checkpoint_knows_its_images_when_they_have_all_been_saved_again(ordseg, trained, folder, copy):
+    for k in range(15):
+        save(Path(f"data/images/new{14 - k}.jpg"), copy(Image.open(folder / f"images/{k:03}.png")), quality=90)
+        save(Path(f"data/masks/new{14 - k}.png"), copy(Image.open(folder / f"masks/{k:03}.png")))
+    ordseg("test", f"--ckpt_path={trained}/best.ckpt", "--data.root=data", "--out=again")
+    assert scored_names("again") == {f"new{14 - int(name)}" for name in read_json(trained / "splits.json")["test"]}
+
+
+def test_a_held_out_folder_needs_no_train_folder_beside_it():
+    write_named([*map(str, range(8)), *(f"holdout/{k}" for k in range(5))])
+    assert {name for name, split in split_of().items() if split == "test"} == {f"holdout/{k}" for k in range(5)}
+
+
+def test_a_few_stray_names_make_no_groups():
+    write_named([*(f"IMG_{k}" for k in range(20)), "retake", "blurry", "overview"])
+    assert split_of() == split_of(group_by="given")
+
+
+def test_an_identifier_is_the_same_however_it_is_typed():
+    owners = write_index("patient", lambda k: ("P0{}", "p0{} ", "P{}", "P 0{}")[k % 4].format(k // 4))
+    assert divided(split_of(), owners) == []
+
+
+def test_a_checkpoint_knows_its_patients(ordseg):
+    first = write_named([f"P{n}_{k}" for n in range(10) for k in range(2)], Path("first"))
+    ordseg("fit", "--config", tiny_config(first), "--out=run")
+    trained = {name.split("_")[0] for name in read_json("run/splits.json")["train"]}
+    later = write_named([f"P{n}_{k}" for n in range(10) for k in (2, 3)], Path("later"), first_seed=50)
+
+    ordseg("fit", "--config", tiny_config(later), "--model.init_from=run/best.ckpt", "--out=tuned")
+    assert trained <= {name.split("_")[0] for name in read_json("tuned/splits.json")["train"]}
+    ordseg("test", "--ckpt_path=run/best.ckpt", "--data.root=later", "--out=alone")
+    assert "if those are the same patients here" in Path("alone/report.html").read_text()
+
+    for kind in ("images", "masks"):
+        shutil.copy(first / kind / "P0_0.png", later / kind)
+    ordseg("test", "--ckpt_path=run/best.ckpt", "--data.root=later", "--out=beside")
+    assert {name.split("_")[0] for name in scored_names("beside")} == {f"P{n}" for n in range(10)} - trained
+
+
+def test_controls_stay_together_as_well_as_cases():
+    owners = {f"{kind}{n}_{k}": (kind, n) for kind in ("case", "control") for n in range(4) for k in range(3)}
+    write_named(owners)
+    assert divided(split_of(), owners) == []

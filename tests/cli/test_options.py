@@ -42,7 +42,7 @@ TYPED = {
     "optimizer": ("SGD", "another optimizer"),
     "lr_scheduler": ("ConstantLR", "needs an --optimizer"),
     "model.arch": ("fpn", "arch='fpn'"),
-    "model.encoder_name": ("tu-resnet34", "conflicts"),
+    "model.encoder_name": ("tu-resnet34", "no encoder to choose"),
     "model.encoder_weights": (None, "cannot take effect"),
     "model.in_channels": (1, "in_channels"),
     "model.arch_kwargs": ({"width": 6}, "conflicts"),
@@ -219,3 +219,8 @@ def test_a_new_patience_wins(ordseg, config):
 @pytest.mark.parametrize("option", ["--data.size=64", "--data.crop=16"])
 def test_scoring_refuses_another_geometry(ordseg, trained, option):
     assert "that it was trained with" in ordseg("test", f"--ckpt_path={trained}/best.ckpt", option, fails=True)
+
+
+def test_a_rate_in_a_config_is_refused_beside_another_optimizer(ordseg, config):
+    overlay = write_yaml(Path("rate.yaml"), {"model": {"lr": 0.5}})
+    assert "default optimizer" in ordseg("fit", "--config", config, "--config", overlay, "--optimizer=SGD", fails=True)

@@ -223,3 +223,8 @@ def test_a_method_whose_name_begins_with_an_underscore_is_in_the_legend(ordseg, 
     monkeypatch.setattr(Figure, "savefig", reading_the_legend)
     ordseg("study", "--config=study.yaml", "--out=out", "--tables")
     assert sorted(entries) == ["CE", "_v2"]
+
+
+def test_a_study_says_when_its_methods_were_tested_on_different_images(ordseg):
+    write_study({"one": {}, "two": {"config": {"data": {"split": {"seed": 1}}}}})
+    assert "rings: the methods were tested on different images" in ordseg("study", "--config=study.yaml", "--out=out")

@@ -9,6 +9,7 @@ import yaml
 
 from ordseg import OrdinalSegmenter
 from ordseg.catalog.recipe import RECIPE
+from ordseg.data import FolderDataModule, SplitRule
 from ordseg.experiments.run import Run
 from ordseg.experiments.run_record import RunRecord
 from ordseg.experiments.studies.jobs import read_study
@@ -88,3 +89,12 @@ def test_the_upgrade_step_keeps_the_finished_runs(ordseg, released_study, dice_w
     study["config"]["data"] = {"init_args": {"learn_rules": False}}
     write_yaml(Path("study.yaml"), study)
     assert ordseg(*STUDY, "--list").count("done") == done
+
+
+def test_a_half_finished_study_never_goes_on_with_other_splits(ordseg, released_study):
+    shutil.rmtree(released_study[1])
+    data = FolderDataModule("rings", CLASSES, split=SplitRule(folds=2, fold=1))
+    data.setup()
+    (released_study[3] / "splits.json").write_text(json.dumps(data.file_lists()))
+    Path("rings/index.csv").write_text("stem,Patient ID\n" + "".join(f"{k:03},{k // 2}\n" for k in range(15)))
+    assert "would have other splits" in ordseg(*STUDY, fails=True)

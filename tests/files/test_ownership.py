@@ -77,9 +77,13 @@ def test_a_prediction_that_was_corrected_by_hand_is_the_users(ordseg, commands):
 def test_the_next_write_clears_away_what_a_killed_process_left_but_not_a_living_ones(commands):
     Path("out").mkdir()
     with atomic(Path("out/living")):
-        Path("out/.best.ckpt.4242.part").write_text("half")
+        for name in (".best.ckpt.4242.ordseg.part", ".mine.2024.part"):
+            Path("out", name).write_text("half")
         finish(start(*commands["decode"]))
-        assert [path.name for path in Path("out").glob(".*.part")] == [f".living.{os.getpid()}.part"]
+        assert {path.name for path in Path("out").glob(".*.part")} == {
+            f".living.{os.getpid()}.ordseg.part",
+            ".mine.2024.part",
+        }
 
 
 def test_no_file_is_written_by_any_other_way():

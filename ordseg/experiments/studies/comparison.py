@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordseg.experiments.studies.jobs import Job
-from ordseg.experiments.studies.results import ALPHA, Setting, chosen_settings, p_value
+from ordseg.experiments.studies.results import ALPHA, Setting, caveats, chosen_settings, p_value
 from ordseg.files.writing import write_csv, write_text
 from ordseg.scores import SCORES
 
@@ -61,6 +61,7 @@ def write_tables(jobs: Sequence[Job], settings: Sequence[Setting], out: Path) ->
         markdown.append(
             f"**Incomplete:** {missing} of {len(jobs)} runs are left out, as they or another fold are unfinished."
         )
+    markdown += [f"**Note:** {_markdown(caveat)}" for caveat in caveats(settings)]
     latex = []
     for score, table in tables.items():
         markdown += [

@@ -5,15 +5,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from itertools import filterfalse
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
 from ordseg.catalog.recipe import Recipe
-from ordseg.experiments.run_record import RECORD, RunRecord, adopt_format_1
+from ordseg.experiments.run_record import RECORD, RunRecord
 from ordseg.experiments.studies.jobs import Job
-from ordseg.files.ownership import LISTING, is_replaceable, record_as_ours
 
 Main = Callable[[list[str]], int]
 
@@ -21,7 +19,6 @@ Main = Callable[[list[str]], int]
 def run_job(job: Job, out: Path, recipe: Recipe, main: Main) -> Path | None:
     """Run what is left of a job through the command line's ``main``. Returns the log's path if that failed."""
     folder = job.folder(out)
-    adopt_format_1(folder)
     if not (folder / RECORD).exists():
         RunRecord("planned", recipe).write(folder)
     log = folder / "log.txt"
@@ -33,18 +30,7 @@ def check_data(commands: Sequence[list[str]]) -> None:
     for command, *args in commands:
         from ordseg.experiments.run import Run  # A study that has not begun needs no torch in this process.
 
-        Run(command, [*args, "--trainer.accelerator=cpu", "--trainer.devices=1"]).check_data()
-
-
-def adopt_format_1_tables(jobs: Sequence[Job], out: Path) -> None:
-    """List as ordseg's own the tables and the plots of a study that format 1 has run."""
-    has_such_runs = any(RunRecord.read(job.folder(out)) and not (job.folder(out) / LISTING).exists() for job in jobs)
-    if has_such_runs and not (out / LISTING).exists():
-        for table in filter(Path.is_file, (out / f"tables.{kind}" for kind in ("md", "tex", "csv"))):
-            record_as_ours(table, table)
-        for kind in ("weight", "fraction", "predictions"):
-            for plot in filterfalse(is_replaceable, out.glob(f"plots/[0-9]*-{kind}.png")):
-                record_as_ours(plot, plot)
+        Run(command, [*args, "--trainer.accelerator=cpu", "--trainer.devices=1"]).check_data(for_further_runs=True)
 
 
 def _exit_status_of_child(main: Main, command: list[str], log: Path) -> int | None:

@@ -12,7 +12,8 @@ from typing import Any
 from ordseg.catalog.recipe import RECIPE, Recipe
 from ordseg.errors import OrdsegError, check_choice
 from ordseg.experiments.defaults import FORMAT_1_RECIPE, EarlierDefault, earlier_defaults
-from ordseg.experiments.run_record import BEST, RunRecord
+from ordseg.experiments.format_1_folders import record_of
+from ordseg.experiments.run_record import BEST
 from ordseg.files.configs import read_yaml
 from ordseg.report.page import METRICS
 
@@ -68,21 +69,22 @@ class Job:
 
 def commands_by_data(jobs: list[Job], out: Path) -> list[list[str]]:
     """One command that has begun for each set of data that the study's runs have recorded."""
-    commands = {}
+    commands, has_runs_left = {}, any(job.commands(out) for job in jobs)
     for job in jobs:
         for place, (folder, command) in enumerate(job.all_commands(out).items()):
-            if (record := RunRecord.read(folder)) and record.data:
-                commands[job.data_set, place, frozenset(record.data.items())] = command
+            # Format 1 recorded no data. Its finished studies open without any.
+            if (record := record_of(folder)) and (record.data or (record.config and has_runs_left)):
+                commands[job.data_set, place, frozenset((record.data or {}).items())] = command
     return list(commands.values())
 
 
 def _is_finished(folder: Path) -> bool:
-    record = RunRecord.read(folder)
+    record = record_of(folder)
     return record is not None and record.state == "finished" and (folder / METRICS).exists()
 
 
 def _recipe_in(folder: Path) -> Recipe | None:
-    record = RunRecord.read(folder)
+    record = record_of(folder)
     return record.defaults if record else None
 
 

@@ -1,5 +1,6 @@
 """Gathering a study's scores, and choosing each method's weight on validation."""
 
+import csv
 import json
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ordseg.experiments.format_1_folders import record_of
 from ordseg.experiments.studies.jobs import Job
-from ordseg.report.page import METRICS, VALIDATION
+from ordseg.report.page import METRICS, TABLE, VALIDATION
 
 ALPHA = 0.05
 
@@ -50,6 +52,25 @@ def chosen_settings(settings: Sequence[Setting]) -> dict[tuple[str, str, float],
     for setting in settings:
         grouped[setting.job.data_set, setting.job.method, setting.job.fraction].append(setting)
     return {key: max(same, key=lambda setting: setting.validation().mean()) for key, same in grouped.items()}
+
+
+def caveats(settings: Sequence[Setting]) -> list[str]:
+    """What the runs have noted about their splits, and where methods were not tested on the same images."""
+    noted: list[str] = []
+    tested = defaultdict(set)
+    for job, out in ((job, setting.out) for setting in settings for job in setting.jobs):
+        for test_set in (None, *job.test_sets):
+            folder, title = job.folder(out, test_set), job.data_set + (f" on {test_set}" if test_set else "")
+            record = record_of(folder)
+            noted += [f"{title}: {note}." for note in (record.notes if record else ())]
+            if (folder / TABLE).exists():
+                rows = csv.reader((folder / TABLE).read_text("utf-8-sig").splitlines())
+                tested[title, job.repeat].add(frozenset(row[0] for row in rows))
+    unpaired = {title for (title, _), images in tested.items() if len(images) > 1}
+    return [
+        f"{title}: the methods were tested on different images, so they cannot be compared."
+        for title in sorted(unpaired)
+    ] + list(dict.fromkeys(noted))
 
 
 def p_value(values: NDArray[np.float64], baseline: NDArray[np.float64], higher_is_better: bool) -> float:
