@@ -165,7 +165,7 @@ class _Writer:
 
 
 def _try_lock(folder: Path) -> BaseFileLock | None:
-    lock = FileLock(folder.with_suffix(".lock"), blocking=False, thread_local=False)
+    lock = FileLock(folder.with_suffix(".lock"), timeout=0, thread_local=False)
     try:
         lock.acquire()
     except OSError:  # A living process holds it, or it is another user's.
