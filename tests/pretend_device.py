@@ -20,9 +20,9 @@ from lightning import Trainer
 from lightning.pytorch.accelerators import CPUAccelerator
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from torch.overrides import TorchFunctionMode
+from torch.utils import backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
-from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 import ordseg
 from ordseg.cli import main
@@ -159,7 +159,7 @@ def current_batch():
 
 def install():
     """Register the device, and have every Trainer on one CPU use it."""
-    _setup_privateuseone_for_python_backend(NAME)
+    backend_registration._setup_privateuseone_for_python_backend(NAME)
     backend = getattr(torch, NAME)
     backend.get_amp_supported_dtype = lambda: [torch.bfloat16, torch.float16]
     backend.get_rng_state, backend.set_rng_state = lambda *args: torch.zeros(1), lambda *args: None

@@ -70,10 +70,11 @@ class RememberedSplits:
 
         held_out = splits.records["val"] + splits.records["test"]
         if groups := sorted({str(each.pair.group) for each in held_out if _group_key(each) in trained_groups}):
-            doubt = "if those are the same patients here, the scores are too high"
-            return replace(
-                splits, notes=[*splits.notes, f"the checkpoint was trained on {short_list(groups)}; {doubt}"]
+            doubt = (
+                f"the checkpoint was trained on {short_list(groups)}; "
+                "if those are the same patients here, the scores are too high"
             )
+            return replace(splits, notes=[*splits.notes, doubt])
         return splits
 
     def _with_copies_in(self, scan: Scan) -> Self:

@@ -83,31 +83,21 @@ def breaking_sites(values: Values, suspects: Sites, implications: Implications) 
     return np.array(found, np.int64)
 
 
-@compiled
 def raised_to_fit(values: Values, implications: Implications) -> Values:
     """The lowest values that break no implication, and are nowhere below ``values``."""
-    shape, sides, target, least = implications
-    raised, neighbours = values.copy(), neighbours_of(np.arange(len(values)), shape)
-    changed, forwards = True, True
-    while changed:
-        changed = False
-        for step in range(len(values)):
-            tail = step if forwards else len(values) - 1 - step
-            for kind, side in enumerate(sides):
-                head = neighbours[tail, side]
-                for value, bounded in enumerate(target[kind]):
-                    bound = least[kind, value, raised[tail, value]]
-                    if head >= 0 and bounded >= 0 and raised[head, bounded] < bound:
-                        raised[head, bounded], changed = bound, True
-        forwards = not forwards
-    return raised
+    return _moved_to_fit(values, implications, True)
+
+
+def lowered_to_fit(values: Values, implications: Implications) -> Values:
+    """The highest values that break no implication, and are nowhere above ``values``."""
+    return _moved_to_fit(values, implications, False)
 
 
 @compiled
-def lowered_to_fit(values: Values, implications: Implications) -> Values:
-    """The highest values that break no implication, and are nowhere above ``values``."""
+def _moved_to_fit(values: Values, implications: Implications, raises: bool) -> Values:
+    """Mend each broken implication by raising the value that it bounds, or by lowering the one that bounds it."""
     shape, sides, target, least = implications
-    lowered, neighbours = values.copy(), neighbours_of(np.arange(len(values)), shape)
+    moved, neighbours = values.copy(), neighbours_of(np.arange(len(values)), shape)
     changed, forwards = True, True
     while changed:
         changed = False
@@ -118,7 +108,11 @@ def lowered_to_fit(values: Values, implications: Implications) -> Values:
                 for value, bounded in enumerate(target[kind]):
                     if head < 0 or bounded < 0:
                         continue
-                    while lowered[head, bounded] < least[kind, value, lowered[tail, value]]:
-                        lowered[tail, value], changed = lowered[tail, value] - 1, True
+                    while moved[head, bounded] < least[kind, value, moved[tail, value]]:
+                        changed = True
+                        if raises:
+                            moved[head, bounded] = least[kind, value, moved[tail, value]]
+                        else:
+                            moved[tail, value] -= 1
         forwards = not forwards
-    return lowered
+    return moved

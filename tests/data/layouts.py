@@ -61,7 +61,7 @@ def cityscapes(root):
     for k in range(COUNT):
         city = f"city{k // 2}"
         name = f"{'train' if k < 8 else 'val'}/{city}/{city}_{k:06d}_000019"
-        save(root / f"leftImg8bit/{name}_leftImg8bit.png", _photo(k))
+        save(root / f"leftImg8bit/{name}_leftImg8bit.png", _photo(k + COUNT))
         save(root / f"gtFine/{name}_gtFine_labelIds.png", np.uint8([1, 4, 9, 7, 8, 30, 25])[BANDS])
         save(root / f"gtFine/{name}_gtFine_color.png", _photo(k))
     return "val/city4/city4_000009_000019", np.array([0, 1, 2, 2, 3, 9, 5])[BANDS]
