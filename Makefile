@@ -31,7 +31,7 @@ bench: $(INSTALLED)
 # torchvision is named too, since the newest would rule out the oldest torch.
 floors: $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
-	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable ".[onnx]" "torchvision>=0.24"
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable ".[onnx]" "torchvision>=0.25"
 	$(BIN)/uv pip install --quiet --python $(FLOORS) hypothesis ipykernel nbclient pytest pytest-xdist scikit-learn
 	$(FLOORS)/bin/pytest --numprocesses 2
 

@@ -175,7 +175,7 @@ def test_a_copy_of_a_given_test_image_is_not_trained_on():
     shutil.copy("data/masks/test/a.png", "data/masks/train/copy.png")
     splits = split_of()
     assert splits["test/a"] == "test"
-    assert splits.get("train/copy") != "train"
+    assert "train/copy" not in splits
 
 
 @pytest.fixture

@@ -7,13 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from torch.utils import backend_registration
 
 from tests.helpers import REPOSITORY, read_json
 
-pytestmark = pytest.mark.skipif(
-    not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"), reason="needs a later torch"
-)
 TERMS = ("O2", "CSNP", "CSDT", "CriticalPixels")
 
 
