@@ -58,7 +58,7 @@ class MaskCounts(NamedTuple):
                     stripes[f"{end} {name}"] = count_label_pairs(edge, beside, num_classes) / edge.size
         return cls(
             count_labels(labels, num_classes),
-            count_labels(np.concatenate(edges), num_classes),
+            np.bincount(np.concatenate(edges), minlength=num_classes)[:num_classes],
             count_contacts(labels, num_classes),
             count_interior_contacts(labels, num_classes),
             stripes,

@@ -23,7 +23,7 @@ from ordseg.sample import Sample
 # Below this many pixels, counting is a hundred short calls, and two threads would mostly pass the GIL to and fro.
 SMALL_SAMPLE = 2**17
 _one_at_a_time = Lock()
-_LARGEST_GROUP, _FEWEST_GROUPS = 32, 64
+_LARGEST_GROUP, _FEWEST_GROUPS = 128, 32
 
 OnSample = Callable[[Pair, Sample], None]
 

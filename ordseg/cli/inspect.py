@@ -5,6 +5,8 @@ import re
 from argparse import ArgumentParser
 from pathlib import Path
 
+from ordseg.cli.startup import importing
+
 
 def run(parser: ArgumentParser, args: list[str]) -> None:
     """Parse the options and inspect the folder."""
@@ -20,12 +22,13 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--group_by", metavar="HOW", help="what keeps images in one split: name, given, or a column of the index")
     options = parser.parse_args(args)
 
-    from ordseg.catalog.group_column import AUTO
-    from ordseg.catalog.index import find_indexed_pairs
-    from ordseg.catalog.inspection import inspect_folder
-    from ordseg.files.writing import write_text
-    from ordseg.report.findings import as_text, as_values
-    from ordseg.report.written_config import config_text
+    with importing():
+        from ordseg.catalog.group_column import AUTO
+        from ordseg.catalog.index import find_indexed_pairs
+        from ordseg.catalog.inspection import inspect_folder
+        from ordseg.files.writing import write_text
+        from ordseg.report.findings import as_text, as_values
+        from ordseg.report.written_config import config_text
 
     locations = {name: value for name in ("images", "masks", "index", "group_by") if (value := getattr(options, name))}
     ignore = options.ignore and [value for value in _entries(options.ignore) if value.lower() != "none"]

@@ -1,4 +1,4 @@
-"""Process-wide settings that make torch quicker. They suit a command, and would be rude in a library."""
+"""Process-wide settings that make starting quicker. They suit a command, and would be rude in a library."""
 
 import gc
 import os
@@ -14,7 +14,16 @@ def importing_torch() -> Iterator[None]:
         yield
         return
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages: a fresh tensor costs far fewer page faults
-    # The imports make a million objects that live for ever, so looking among them for garbage is lost time.
+    with importing():
+        yield
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make up to a million objects that live for ever, so looking among them for garbage is lost time."""
+    if "numpy" in sys.modules:
+        yield
+        return
     gc.disable()
     try:
         yield

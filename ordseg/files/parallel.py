@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -65,9 +66,11 @@ def map_in_processes(
 ) -> Iterator[Result]:
     """:func:`map_in_threads` for many short steps, where threads would queue for the GIL. Results should be small."""
     workers = max(1, min(cpu_count(), _MOST_WORKERS, len(items)))
-    # The function may hold much data, so each worker gets it once, and not with every item.
-    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(function, workers)) as pool:
-        outcomes = pool.map(_attempt_in_worker, items, chunksize=min(32, 1 + len(items) // (8 * workers)))
+    # Each worker gets the function and the items once, which costs a forked one nothing, and then only positions.
+    of_position = partial(_apply_at, function, items)
+    with ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(of_position, workers)) as pool:
+        chunk = min(32, 1 + len(items) // (8 * workers))
+        outcomes = pool.map(_attempt_in_worker, range(len(items)), chunksize=chunk)
         for item, outcome in zip(progress(items, title), outcomes, strict=True):
             results, failures = outcome or _attempt(function, item)
             problems += failures
@@ -85,6 +88,10 @@ def claim_room_for(pixels: int) -> None:
 
 class _TooLargeForAWorker(BaseException):
     """No ``Exception``, so that it passes the readers that turn those into messages."""
+
+
+def _apply_at(function: Callable[[Item], Result], items: Sequence[Item], position: int) -> Result:
+    return function(items[position])
 
 
 def _start_worker(function: Callable[[Any], Any], workers: int) -> None:

@@ -56,6 +56,17 @@ def _stored_mode(png: ImageFile.ImageFile) -> object:
 def _read_png(data: bytes, file: Image.Image) -> Raster:
     """libpng is up to twice as quick as Pillow, which would also keep only the high bytes of 16-bit colours."""
     pixels = np.atleast_3d(imagecodecs.png_decode(data))[..., : len(file.getbands())]
-    if any(marker in data for marker in _EXIF_MARKERS):  # To find that there is none, Pillow decodes the picture.
+    if _may_be_turned(data):  # To find that there is none, Pillow decodes the picture.
         pixels = upright(pixels, file.getexif().get(ExifTags.Base.Orientation, 1))
     return split_alpha(pixels)
+
+
+def _may_be_turned(png: bytes) -> bool:
+    """Whether any chunk but those of the pixels holds EXIF data, in one of the forms that Pillow reads."""
+    start = 8
+    while start < len(png):
+        end = start + 12 + int.from_bytes(png[start : start + 4])
+        if png[start + 4 : start + 8] != b"IDAT" and any(marker in png[start:end] for marker in _EXIF_MARKERS):
+            return True
+        start = end
+    return False
