@@ -14,8 +14,10 @@ from ordseg.functional import cross_entropy, csdt_loss, csnp_loss, o2_loss
 def ours(logits, target, with_o2=False):
     log_probs = logits.log_softmax(dim=1)
     probs, valid = log_probs.exp(), target != 255
-    total = cross_entropy(log_probs, target) + csnp_loss(probs, valid=valid) + csdt_loss(probs, valid=valid)
-    return total + o2_loss(probs, target) if with_o2 else total
+    unchecked = {"validate_args": False}  # as in a training step
+    total = cross_entropy(log_probs, target, **unchecked)
+    total = total + csnp_loss(probs, valid=valid, **unchecked) + csdt_loss(probs, valid=valid, **unchecked)
+    return total + o2_loss(probs, target, **unchecked) if with_o2 else total
 
 
 def pair_loop(logits, target):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ordseg.errors import OrdsegError
+from ordseg.order import IGNORE
 
 _ROUNDING = 0.02  # bfloat16 has two to three digits
 
@@ -34,6 +35,9 @@ def check_labels(labels: Tensor, num_classes: int, ignore_index: int | None) -> 
     if not _can_be_read(labels):
         return
     low, high = torch.stack((labels.byte() if labels.dtype == torch.bool else labels).aminmax()).tolist()
+    if low >= 0 and high == ignore_index == IGNORE:
+        # Adding 1 to a byte turns 255 into 0, so that one quick pass finds the highest of the other labels.
+        high = int((labels.byte() + 1).amax()) - 1
     if low < 0 or high >= num_classes:
         values = labels.long()
         wrong = (values < 0) | (values >= num_classes)

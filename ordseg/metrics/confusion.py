@@ -40,7 +40,7 @@ class SegmentationScores(OrderMetric):
         """Count ``(N, K, *spatial)`` scores or ``(N, *spatial)`` labels against the true labels."""
         predicted = self._labels(preds)
         truth = self._truth(target, predicted)
-        self._check_nothing_declined(predicted, truth)
+        self._check_nothing_declined(preds, predicted, truth)
         self.confusion += count_pairs(truth, predicted, len(self.order))
 
     def compute(self) -> dict[str, Tensor]:

@@ -42,7 +42,7 @@ class ContactSurface(OrderMetric):
         labels, count = self._labels(preds), len(self.order)
         if target is not None:
             truth = self._truth(target, labels)
-            self._check_nothing_declined(labels, truth)
+            self._check_nothing_declined(preds, labels, truth)
             labels = labels.masked_fill(truth == count, count)
         self.contacts[: labels.ndim - 1] += count_contacts(labels, count)
         self.rank = self.rank.clamp(min=labels.ndim - 1)

@@ -37,7 +37,7 @@ class OrderMetric(Metric):
         if not preds.is_floating_point():
             return compact_labels(without_channel(preds), len(self.order), self.ignore_index, self.validate_args)
         check_scores(preds, self.order)
-        if self.validate_args and preds.numel() and preds.amax().isnan():
+        if self.validate_args and preds.numel() and preds[:, 0].amax().isnan():  # A softmax spreads it to all classes.
             raise OrdsegError("the scores hold NaN, so no class is the most probable")
         return most_probable(preds)
 
@@ -47,8 +47,8 @@ class OrderMetric(Metric):
             raise OrdsegError(f"target has shape {tuple(target.shape)}, preds {tuple(predicted.shape)} pixels")
         return compact_labels(target, len(self.order), self.ignore_index, self.validate_args)
 
-    def _check_nothing_declined(self, predicted: Tensor, truth: Tensor) -> None:
+    def _check_nothing_declined(self, preds: Tensor, predicted: Tensor, truth: Tensor) -> None:
         """Otherwise a model could better its score by declining the hard pixels."""
-        count = len(self.order)
-        if self.validate_args and (declined := int(((predicted == count) & (truth != count)).sum())):
+        count, could_decline = len(self.order), not preds.is_floating_point()
+        if self.validate_args and could_decline and (declined := int(((predicted == count) & (truth != count)).sum())):
             raise OrdsegError(f"preds hold ignore_index={self.ignore_index} at {declined:,} pixels; give each a class")
