@@ -18,6 +18,7 @@ _VIEW = re.compile(
     rf"{_NO_LETTER_BEFORE}(?:(?:slice|frame|tile|patch|crop|aug){SEPARATOR}?\d+|(?:left|right|od|os)(?![^\W\d_]))"
 )
 _DATE = re.compile(r"(19|20)\d\d_?[01]\d")
+_INITIAL = re.compile(r"(id|[^\W\d_])\d")
 _CODE = re.compile(r"(?!img|image)[^\W\d_]+\d+")
 
 _FEWEST_GROUPS = 3  # Fewer cannot fill three splits.
@@ -67,7 +68,8 @@ def _shared_part(names: Sequence[str], splits: Sequence[str | None]) -> list[str
         if all(map(_CODE.fullmatch, column)) and len(set(column)) >= FEWEST_LIKELY_PATIENTS
     }
     is_doubtful = len(set(beginning)) < FEWEST_LIKELY_PATIENTS or all(map(_DATE.match, beginning))
-    likelier = [code for place, code in codes.items() if is_doubtful or place < length]
+    # After a doubtful beginning, P017 is the patient, but cell3 is a part of one.
+    likelier = [code for place, code in codes.items() if place < length or (is_doubtful and _INITIAL.match(code[0]))]
     candidates = [*likelier, beginning, *codes.values()]
     for candidate in filter(None, candidates):
         # Each split's folder may number its files anew, so train/1 and test/1 have nothing in common.

@@ -100,7 +100,7 @@ class RunSetup(LightningCLI):
         self.out = Path(out).expanduser() if out else None
         record = record_of(self.out) if self.out and self.fits else None
         self.recipe = record.defaults if record else RECIPE
-        self._has_begun = bool(record and record.config)
+        self._has_begun = bool(self.out and record and any(self.out.glob("*.ckpt")))
         beneath = self._earlier_defaults()
         self._stored_options, self.first_step = {}, 0
         if self.config.ckpt_path:

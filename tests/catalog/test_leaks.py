@@ -82,7 +82,7 @@ def test_names_without_a_shared_identifier_make_no_groups(pattern):
 
 
 def test_a_few_shared_beginnings_may_be_patients_or_diagnoses_and_so_are_asked_about(ordseg):
-    owners = {f"{kind}/{k}": kind for kind in ("benign", "malignant", "normal") for k in range(5)}
+    owners = {f"{kind}/cell{k}": kind for kind in ("benign", "malignant", "normal") for k in range(5)}
     write_named(owners)
     assert "set group_by to `name`" in ordseg("inspect", "data", fails=True)
     with pytest.raises(OrdsegError, match="benign, malignant, normal"):
