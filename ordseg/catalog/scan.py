@@ -111,7 +111,7 @@ def scan_files(
 
     pairs = [*found.pairs, *unlabelled]
     if in_processes:
-        records = list(map_in_processes(partial(_record_of, reader), pairs, problems, "Reading"))
+        records = list(map_in_processes(partial(_read_and_count, reader), pairs, problems, "Reading"))
     else:
         records = _records_in_threads(pairs, reader, on_sample, problems)
     if not records:
@@ -126,19 +126,21 @@ def scan_files(
     return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes, keys)
 
 
-def _record_of(reader: SampleReader, pair: Pair) -> Record:
-    return Record.of(pair, *reader.read_and_count_unclear(pair), len(reader.codes.classes))
+def _read_and_count(reader: SampleReader, pair: Pair) -> Record:
+    return _count(reader, None, pair, *reader.read_and_count_unclear(pair))
+
+
+def _count(reader: SampleReader, on_sample: OnSample | None, pair: Pair, sample: Sample, unclear: int) -> Record:
+    if on_sample:
+        on_sample(pair, sample)
+    return Record.of(pair, sample, unclear, len(reader.codes.classes))
 
 
 def _records_in_threads(
     pairs: Sequence[Pair], reader: SampleReader, on_sample: OnSample | None, problems: list[str]
 ) -> list[Record]:
     """Small samples are read several at a time and then counted, so that one thread reads while another counts."""
-
-    def count(pair: Pair, sample: Sample, unclear: int) -> Record:
-        if on_sample:
-            on_sample(pair, sample)
-        return Record.of(pair, sample, unclear, len(reader.codes.classes))
+    count = partial(_count, reader, on_sample)
 
     def read(pair: Pair) -> Record | tuple[Pair, Sample, int]:
         sample, unclear = reader.read_and_count_unclear(pair)

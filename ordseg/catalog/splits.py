@@ -109,11 +109,15 @@ def assign_splits(
     for split, share in (("test", rule.test), ("val", 0 if rule.folds else rule.val)):
         wanted = 0 if split in given or not share else max(1, round(share * len(pairs)))
         # Pass over groups that would overshoot by far, and always leave one to train on.
-        for unit in list(free):
-            if len(unit) <= 2 * wanted and len(free) > to_keep:
-                free.remove(unit)
+        passed_over: list[list[int]] = []
+        for place, unit in enumerate(free):
+            others = len(passed_over) + len(free) - place - 1
+            if len(unit) <= 2 * wanted and others >= to_keep:
                 assign(unit, split)
                 wanted -= len(unit)
+            else:
+                passed_over.append(unit)
+        free = passed_over
         if wanted > 0 and split not in splits and len(free) > to_keep:
             free.remove(unit := min(free, key=len))
             assign(unit, split)

@@ -4,7 +4,6 @@ import logging
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,9 +23,9 @@ from ordseg.catalog.plan import Plan, make_plan
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.recipe import RECIPE
 from ordseg.catalog.remembered_splits import RememberedSplits
-from ordseg.catalog.scan import Scan, scan_files, state_of_files
+from ordseg.catalog.scan import OnSample, Scan, scan_files, state_of_files
 from ordseg.catalog.spec import DataSpec
-from ordseg.catalog.splits import SplitRule
+from ordseg.catalog.splits import SplitRule, assign_splits
 from ordseg.data.batches import Batch
 from ordseg.data.loaders import Loaders, global_seed
 from ordseg.data.sample_cache import SampleCache
@@ -260,20 +259,28 @@ class OrdinalDataModule(LightningDataModule, ABC):
         shared_token = self.trainer.strategy.broadcast(token) if self.trainer else token
         return SampleCache(shared_token, None if self.cache_gb is None else self.cache_gb * 2**30)
 
-    def _cache_while_scanning(self, source: SampleSource, pair: Pair, sample: Sample) -> None:
-        """Where the size is known beforehand, no training image has to be read twice.
+    def _cache_while_scanning(self, source: SampleSource, pairs: list[Pair]) -> OnSample | None:
+        """Where the size is known beforehand, hardly any image has to be read twice.
 
-        The splits are made after the scan, so an image counts as one for training unless its pair says otherwise.
+        The splits are made after the scan. But the names alone foretell them, except for copies of an image.
         """
-        if self._trains and (self.size or self.crop) and pair.split != "test":
-            size = None if pair.split == "val" else shape_of("size", self.size, sample.grid.rank)
-            source.offer(pair, sample, size)
+        if not (self._trains and (self.size or self.crop)):
+            return None
+        names = [pair.name for pair in pairs]
+        likely_split = dict(zip(names, assign_splits(pairs, names, self.split), strict=True))
+
+        def offer(pair: Pair, sample: Sample) -> None:
+            split = likely_split.get(pair.name, "train")
+            if split in ("train", "val"):
+                source.offer(pair, sample, shape_of("size", self.size, sample.grid.rank) if split == "train" else None)
+
+        return offer
 
     def _scan(self, found: Found) -> None:
         found = with_what_names_say(found, self.split, self.group_by, self._trains)
         source = SampleSource(SampleReader(self.read_image, self.read_labels, self.codes), self._open_cache())
         extra = unlabelled_pairs(Path(self.unlabelled)) if self.unlabelled else []
-        on_sample = partial(self._cache_while_scanning, source)
+        on_sample = self._cache_while_scanning(source, found.pairs)
         self.scan = scan_files(found, source.reader, extra, on_sample, finds_twins=self.group_by != GIVEN)
         self._source, self._planned_for, self._announced = source, None, None
         self._note(notes_on(self.scan, self.order))
