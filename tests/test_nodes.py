@@ -12,6 +12,8 @@ import pytest
 import torch
 from lightning.pytorch.plugins import TorchSyncBatchNorm
 
+import benchmarks.predict
+from benchmarks.training import hardware
 from ordseg import ClassOrder, OrdinalSegmenter
 from ordseg.data import loaders
 from ordseg.data.sampling import EvaluationBatches
@@ -107,3 +109,13 @@ def test_files_are_counted_in_lines_where_there_is_no_terminal(capsys, monkeypat
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     list(progress.progress(range(2), "Reading"))
     assert capsys.readouterr().err == "Reading: 0 of 2 files\nReading: 1 of 2 files\n"
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_benchmark_fits_on_one_device_however_many_cards_there_are(monkeypatch, device):
+    """On several, Lightning would start the whole benchmark again for each card."""
+    lines = [hardware(torch.device(device))]
+    monkeypatch.setattr(benchmarks.predict, "command", lambda *args: lines.append(args))
+    benchmarks.predict.small_model(Path("data"))
+    assert len(lines) == 2
+    assert all({"--trainer.devices=1", "--trainer.accelerator=cpu"} & set(line) for line in lines)
