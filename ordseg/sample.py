@@ -53,10 +53,12 @@ class Sample:
             )
 
     @classmethod
-    def of_image(cls, array: NDArray[Any], grid: Grid) -> Self:
+    def of_image(cls, array: NDArray[Any], grid: Grid, no_data: NDArray[np.bool_] | None = None) -> Self:
         """A sample without labels, from an array of the grid's shape with any channels on a further, last axis.
 
-        The values stay as they are. Types other than uint8 and uint16 become float32.
+        The values stay as they are. Types other than uint8 and uint16 become float32. Pixels that are NaN in
+        any channel, or that ``no_data`` marks, are ignored. They take their nearest neighbour's values, so that
+        they disturb neither the network nor the image's range.
         """
         channels_last = array[..., None] if array.shape == grid.shape else array
         if channels_last.shape[:-1] != grid.shape or not 1 <= channels_last.shape[-1] <= MAX_CHANNELS:
@@ -66,8 +68,14 @@ class Sample:
                 f"not one of shape {array.shape}"
             )
         image = as_pixels(channels_last)
-        check_finite(image)
-        return cls.of_channels_last(image, np.broadcast_to(np.uint8(UNLABELLED), grid.shape), grid)
+        if image.dtype.kind == "f" and not np.isfinite(image).all():
+            no_data = np.asarray(np.isnan(image).any(axis=-1) | (False if no_data is None else no_data))
+        labels = np.broadcast_to(np.uint8(UNLABELLED), grid.shape)
+        if no_data is not None and no_data.any():
+            image, labels = _filled(image, no_data), np.where(no_data, np.uint8(IGNORE), labels)
+        if no_data is not None:
+            check_finite(image)
+        return cls.of_channels_last(image, labels, grid)
 
     @classmethod
     def of_channels_last(cls, image: Pixels, labels: Labels, grid: Grid) -> Self:
@@ -78,6 +86,14 @@ class Sample:
     def channels_last(self) -> Pixels:
         """A ``(*grid.shape, C)`` view of the image."""
         return self.image.transpose(*range(1, self.image.ndim), 0)
+
+    @property
+    def no_data(self) -> NDArray[np.bool_] | None:
+        """Where a sample without labels has no data. None if it has data everywhere."""
+        if not any(self.labels.strides):  # All its labels are one value, which takes no memory.
+            return None
+        ignored = self.labels == IGNORE
+        return ignored if ignored.any() else None
 
     def cropped(self, start: Sequence[int], shape: Sequence[int]) -> Self:
         """The window of ``shape`` that begins at the pixel ``start``.
@@ -97,14 +113,29 @@ def as_pixels(array: NDArray[Any]) -> Pixels:
     """A contiguous array of one of ``PIXEL_TYPES`` with the same values. True becomes 255."""
     if array.dtype == bool:
         return np.ascontiguousarray(array * np.uint8(255))
-    return np.ascontiguousarray(array, dtype=array.dtype.name if array.dtype.name in PIXEL_TYPES else np.float32)
+    with np.errstate(over="ignore"):  # The lowest float64 often stands for no data.
+        return np.ascontiguousarray(array, dtype=array.dtype.name if array.dtype.name in PIXEL_TYPES else np.float32)
 
 
 def check_finite(values: NDArray[Any]) -> None:
-    """Raise if an image or a mask holds NaN or infinity."""
+    """Raise if an image or a mask holds infinity."""
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         count = np.count_nonzero(~np.isfinite(values))
-        raise OrdsegError(f"{count:,} values are not finite (NaN or infinite); replace them by numbers")
+        raise OrdsegError(f"{count:,} values are infinite; replace them by numbers, or by NaN where there is no data")
+
+
+def _filled(image: Pixels, missing: NDArray[np.bool_]) -> Pixels:
+    """A ``(*shape, C)`` image in which each missing pixel repeats the nearest one that is not."""
+    from scipy import ndimage
+
+    if missing.all():
+        return np.zeros_like(image)
+    (box,) = ndimage.find_objects(missing.view(np.uint8))
+    box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in box)
+    nearest = ndimage.distance_transform_edt(missing[box], return_distances=False, return_indices=True)
+    filled = image.copy()
+    filled[box][missing[box]] = image[box][tuple(nearest[:, missing[box]])]
+    return filled
 
 
 def resize_labels(labels: Labels, shape: Sequence[int]) -> Labels:

@@ -7,35 +7,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ordseg.catalog.group_column import AUTO, BY_NAME, GIVEN, choose_group_column
-from ordseg.catalog.layout import find_pairs
+from ordseg.catalog.folder_words import SPLIT_WORDS
+from ordseg.catalog.group_column import choose_group_column
+from ordseg.catalog.layouts.matching import Matching
 from ordseg.catalog.patient_words import identifier
-from ordseg.errors import OrdsegError, check_choice, naming, short_list
-from ordseg.files.pairing import SPLIT_WORDS, Found, Pair, fold_case
+from ordseg.errors import OrdsegError, naming, short_list
+from ordseg.files.pairing import Found, Pair, fold_case
 from ordseg.files.text import read_text
 
 SKIP = "skip"
 
 _SURPLUS = ","
-
-
-def find_indexed_pairs(
-    root: Path,
-    images: str | None = None,
-    masks: str | None = None,
-    index: str | None = None,
-    select: Mapping[str, object] | None = None,
-    group_by: str = AUTO,
-) -> Found:
-    """The pairs below ``root``, with what ``index`` or the folder's own ``index.csv`` says about them."""
-    found = find_pairs(root, images, masks)
-    own = (path for path in sorted(root.iterdir()) if path.name.lower() == "index.csv")
-    if path := root / index if index else next(own, None):
-        return apply_index(found, path, select, group_by)
-    if select:
-        raise OrdsegError(f"{root}: `select` needs an index.csv to select from")
-    check_choice("with no index.csv to take a column from, group_by", group_by, (AUTO, BY_NAME, GIVEN))
-    return found
 
 
 def read_index(path: Path) -> list[tuple[int, dict[str, str]]]:
@@ -59,8 +41,14 @@ def read_index(path: Path) -> list[tuple[int, dict[str, str]]]:
     raise OrdsegError(f"{path}: it has no `stem` column; its header should be stem,split,group")
 
 
-def apply_index(found: Found, path: Path, select: Mapping[str, object] | None, group_by: str) -> Found:
-    """Give the pairs their split and group, and keep those whose row has the cells of ``select``."""
+def apply_index(
+    found: Found, matching: Matching, path: Path, select: Mapping[str, object] | None, group_by: str
+) -> Found:
+    """Give the pairs their split and group, and keep those whose row has the cells of ``select``.
+
+    The index says which images are meant. So those that it skips, and the masks of others, are no longer missed in
+    ``matching``.
+    """
     rows = read_index(path)
     wanted = {column.casefold(): fold_case(str(cell)) for column, cell in (select or {}).items()}
     if missing := [column for column in wanted if not any(column in row for _, row in rows)]:
@@ -72,7 +60,8 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None, g
         if "split" not in columns and cells and cells <= SPLIT_WORDS.keys():
             raise OrdsegError(f"{path}: its column {column!r} holds splits; name it `split`")
     spellings: dict[str, list[Pair]] = defaultdict(list)
-    for pair in found.pairs:
+    lone = [Pair(case.name, case.file.path, {}) for case in matching.without_mask]
+    for pair in found.pairs + lone:
         for name in (pair.name, pair.image.as_posix()):
             parts = fold_case(name).split("/")
             for start in range(len(parts)):
@@ -103,18 +92,25 @@ def apply_index(found: Found, path: Path, select: Mapping[str, object] | None, g
         problems.append(f"{path}, line {line}: {problem}")
         listed.update({pair.name: row for pair in pairs})
 
-    kept = []
+    def is_used(row: dict[str, str]) -> bool:
+        is_selected = all(fold_case(row.get(column, "")) == cell for column, cell in wanted.items())
+        return is_selected and row.get("split", "").casefold() != SKIP
+
+    kept, notes = [], []
     for pair in found.pairs:
         if pair.name not in listed:
             problems.append(f"{pair.image}: {path.name} does not list it; add a row, with the split {SKIP} if unused")
-            continue
-        row = listed[pair.name]
-        split = row.get("split", "").casefold()
-        if split != SKIP and all(fold_case(row.get(column, "")) == cell for column, cell in wanted.items()):
-            kept.append(replace(pair, split=SPLIT_WORDS.get(split, pair.split)))
+        elif is_used(row := listed[pair.name]):
+            kept.append(replace(pair, split=SPLIT_WORDS.get(row.get("split", "").casefold(), pair.split)))
+    matching.without_mask = [
+        case for case in matching.without_mask if case.name not in listed or is_used(listed[case.name])
+    ]
+    if spare := matching.without_image:
+        notes.append(f"{len(spare)} masks have no image and are not used, such as {spare[0]}")
+        matching.without_image = []
     with naming(path):
         grouped = _with_groups(kept, [listed[pair.name] for pair in kept], list(columns), group_by)
-    return Found(grouped.pairs, found.problems + problems, found.notes + grouped.notes)
+    return Found(grouped.pairs, found.problems + problems, found.notes + notes + grouped.notes)
 
 
 def _with_groups(pairs: list[Pair], rows: list[dict[str, str]], header: list[str], group_by: str) -> Found:

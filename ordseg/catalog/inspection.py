@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from ordseg.catalog.discovery import MaskFiles, classes_of_layers, classes_of_values
+from ordseg.catalog.data_folder import DataFolder
+from ordseg.catalog.discovery import Classes, discover_classes
 from ordseg.catalog.division import Splits, with_what_names_say
 from ordseg.catalog.group_column import AUTO, GIVEN
-from ordseg.catalog.layout import check_drawn_on_black
+from ordseg.catalog.legends import find_legend
+from ordseg.catalog.mask_files import MaskFiles
 from ordseg.catalog.notes import notes_on
 from ordseg.catalog.plan import Plan, make_plan, mask_evidence
 from ordseg.catalog.reader import SampleReader
@@ -20,7 +21,7 @@ from ordseg.errors import DataError, OrdsegError
 from ordseg.files.codes import LabelCodes
 from ordseg.files.images import read_sample
 from ordseg.files.masks import COLOUR, parse_code
-from ordseg.files.pairing import Found, Pair
+from ordseg.files.pairing import Pair
 from ordseg.order import ClassOrder
 from ordseg.rules.declared import DeclaredRules
 from ordseg.rules.learning import order_of_stack, stack_in
@@ -33,7 +34,8 @@ from ordseg.sample import Sample
 class Inspection:
     """All that ``ordseg inspect`` knows. The classes are in their proposed order, outermost first."""
 
-    root: Path
+    folder: DataFolder
+    reader: SampleReader
     scan: Scan
     splits: Splits
     proposal: Proposal
@@ -61,8 +63,7 @@ class Inspection:
 
 
 def inspect_folder(
-    root: Path,
-    found: Found,
+    folder: DataFolder,
     order: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     group_by: str = AUTO,
@@ -70,37 +71,37 @@ def inspect_folder(
     """Find what a config would declare, and make the plan that training with that config makes.
 
     Args:
-        root: The folder.
-        found: Its pairs.
+        folder: With its pairs.
         order: The chain, outermost first, as ``value`` or ``name=value``; ``a+b`` merges values.
         ignore: The values to ignore, in place of the proposed ones.
         group_by: As for the DataModule.
     """
-    found = with_what_names_say(found, SplitRule(), group_by)
-    check_drawn_on_black(found.pairs)
-    notes: list[str] = []
+    found = with_what_names_say(folder.found, SplitRule(), group_by)
     masks = MaskFiles(found.pairs)
-    names, codes = _find_classes(masks, found, order, ignore, notes)
+    classes = _find_classes(masks, folder, order, ignore)
+    names, codes, notes = classes.names, classes.codes, classes.notes
     as_found = ClassOrder.chain(names)
     reader = _reader(masks, as_found, codes)
     scan_with = partial(scan_files, found, in_processes=masks.are_many_and_small, finds_twins=group_by != GIVEN)
     scan = scan_with(reader)
     splits = Splits.of(scan, SplitRule())
-    proposal = Proposal(list(as_found.edges), "as given", True) if order else _propose(splits, reader, as_found)
+    proposal = (
+        Proposal(list(as_found.edges), classes.ordered, True) if classes.ordered else _propose(splits, reader, as_found)
+    )
 
     # A config lists the classes outermost first. The background of per-class files has no file, and stays first.
     unsorted = ClassOrder.from_edges(names, proposal.edges)
     linked = {label for edge in proposal.edges for label in edge}
     old_labels = sorted(
-        range(len(names)), key=lambda k: (not (masks.per_class and k == 0), k not in linked, unsorted.depth[k])
+        range(len(names)), key=lambda k: (not (masks.are_named_layers and k == 0), k not in linked, unsorted.depth[k])
     )
     proposed = ClassOrder.from_edges([names[k] for k in old_labels], unsorted.named(unsorted.edges))
-    if not masks.per_class:
+    if not masks.are_named_layers:
         codes = replace(codes, classes=tuple(codes.classes[k] for k in old_labels))
     reader = _reader(masks, proposed, codes)
     if proposed.names != as_found.names:
         # Files of single classes are painted over each other, so in another order they give other labels.
-        scan = scan_with(reader) if masks.per_class else scan.relabelled(old_labels)
+        scan = scan_with(reader) if masks.are_layers else scan.relabelled(old_labels)
         splits = Splits.of(scan, SplitRule())
 
     plan = make_plan(scan, splits, reader, DeclaredRules(proposed))
@@ -110,18 +111,21 @@ def inspect_folder(
         for split, records in splits.records.items()
         if not records
     ]
-    return Inspection(root, scan, splits, proposal, plan, notes)
+    return Inspection(folder, reader, scan, splits, proposal, plan, notes)
 
 
 def _find_classes(
-    masks: MaskFiles, found: Found, order: Sequence[str] | None, ignore: Sequence[str] | None, notes: list[str]
-) -> tuple[list[str], LabelCodes]:
-    problems = found.problems + masks.problems  # If the classes can be found, the scan reports these with the rest.
+    masks: MaskFiles, folder: DataFolder, order: Sequence[str] | None, ignore: Sequence[str] | None
+) -> Classes:
+    problems = (
+        folder.found.problems + masks.problems
+    )  # If the classes can be found, the scan reports these with the rest.
     if not masks.pairs:
         raise DataError(problems or ["no pair is left to read"])
     ignored = None if ignore is None else [parse_code(value) for value in ignore]
     try:
-        return classes_of_layers(masks, order) if masks.per_class else classes_of_values(masks, order, ignored, notes)
+        legend = None if order or folder.threshold is not None else find_legend(folder.root)
+        return discover_classes(masks, order, ignored, legend)
     except OrdsegError as error:
         raise DataError([*problems, str(error)]) from None
 

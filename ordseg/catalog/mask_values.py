@@ -1,58 +1,22 @@
 """Finding the classes among the values that the masks hold."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
+from ordseg.catalog.tally import Tally
 from ordseg.errors import OrdsegError
-from ordseg.files.codes import MIN_SPACING, PATCH, solid_values
-from ordseg.files.masks import COLOUR, Codes, Mask, distances, format_code
+from ordseg.files.codes import HALVES, MIN_SPACING
+from ordseg.files.masks import COLOUR, distances, format_code, parse_code
 from ordseg.order import MAX_CLASSES
 
+_VOID_OF_VOC = parse_code("#e0e0c0")
+_WHITES = (255, 65535)
+_WELL_BELOW_WHITE = 0.8
 _DRIFT = 8
-LARGEST_INDEX = 64
-USUAL_IGNORE = (255, 65535)
 _LINE = 0.55  # Equal neighbours per pixel: a drawn line has more, and scattered blends have fewer.
-_MOST_VALUES = 5000
-_NEIGHBOURS = (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])
-
-
-@dataclass
-class Tally:
-    """How each value occurs in a set's masks."""
-
-    pixels: Counter[int] = field(default_factory=Counter)
-    solid: set[int] = field(default_factory=set)
-    """Values that fill a patch somewhere."""
-    adjacent: Counter[int] = field(default_factory=Counter)
-    """For the others, the pairs of neighbours that both have the value."""
-    kinds: dict[frozenset[int], list[Path]] = field(default_factory=lambda: defaultdict(list))
-    """The lossless masks, by the values that they hold more than a few pixels of."""
-
-    def holding(self, *codes: int) -> list[Path]:
-        """The lossless masks that hold all these values."""
-        return [path for kind, paths in self.kinds.items() if kind.issuperset(codes) for path in paths]
-
-    def add(self, mask: Mask, values: Codes) -> None:
-        """Count one mask, whose runs are ``values``."""
-        distinct, run_index = np.unique(values, return_inverse=True)
-        if len(distinct) > _MOST_VALUES:
-            raise OrdsegError(f"{mask.path}: it has {len(distinct):,} values, so it is a picture and no mask")
-        counts = np.bincount(run_index, mask.lengths).astype(np.int64)
-        codes = distinct.tolist()
-        self.pixels.update(dict(zip(codes, counts.tolist(), strict=True)))
-        if not self.solid.issuperset(codes):
-            index = mask.paint(run_index.astype(np.int16))
-            is_solid = solid_values(index, len(codes))
-            self.solid.update(distinct[is_solid].tolist())
-            is_thin = mask.paint(~is_solid[run_index])
-            same = np.concatenate([index[a][is_thin[a] & (index[a] == index[b])] for a, b in _NEIGHBOURS])
-            self.adjacent.update(dict(zip(codes, np.bincount(same, minlength=len(codes)).tolist(), strict=True)))
-        if not mask.lossy:
-            self.kinds[frozenset(distinct[counts >= PATCH**2].tolist())].append(mask.path)
+_NOTICEABLE, _NOTICEABLE_LINE, _VERY_RARE = 1e-3, 5e-4, 1e-4  # shares of all pixels
 
 
 @dataclass
@@ -66,55 +30,65 @@ class FoundValues:
 
 def find_classes(tally: Tally, ignore: Collection[int] | None = None) -> FoundValues:
     """Tell classes from drift, blends, strays and the ignore value. ``ignore`` overrules the last."""
-    pixels = Counter({code: count for code, count in tally.pixels.items() if code not in (ignore or ())})
-    painted = sorted(code for code in pixels if code in tally.solid or pixels[code] > 1e-3 * pixels.total())
-    indices = _indices_among(pixels, painted)
-    # Values that are too large to be indices, in a set that has indices: an ignore value, or another kind of mask.
-    large = [code for code in painted if code >= LARGEST_INDEX and tally.holding(code)] if indices else []
-    if large and tally.holding(indices[0]) and not any(_masks_sharing(tally, code, indices) for code in large):
-        raise _two_kinds(tally, indices[0], large[0])
-    ignored = _guess_ignored(tally, painted, indices, large) if ignore is None else list(ignore)
-
-    codes = sorted(set(pixels) - set(ignored))
-    if indices and len(codes) > 1 and codes[-1] < LARGEST_INDEX:
-        found = FoundValues([[code] for code in codes], ignored, [])
+    total = tally.pixels.total()
+    meant = tally.painted | {code for code in tally.exact if tally.pixels[code] > _NOTICEABLE * total}
+    meant = {code for code in meant if code >= 0 and code not in (ignore or ())}
+    ignored = list(ignore) if ignore is not None else _guess_ignored(tally, meant)
+    found = FoundValues([], ignored, [])
+    codes = sorted(tally.pixels.keys() - ignored)
+    if are_ids(meant - set(ignored)) or max(codes, default=0) < MIN_SPACING:
+        found.classes = [[code] for code in codes if code in tally.exact | tally.solid]
     else:
-        found = FoundValues([], ignored, [])
-        thin = _add_patches(found, tally, codes)
-        _add_thin_lines(found, tally, thin)
-        _check_not_saved_twice(tally, [first for first, *_ in found.classes])
-    found.notes += _doubts(found.classes, tally, pixels.total())
+        _add_thin_lines(found, tally, _add_patches(found, tally, codes))
+    if len(found.classes) > MAX_CLASSES:
+        raise OrdsegError(
+            f"the masks have over {MAX_CLASSES} values; do they number each object, or are they pictures?"
+        )
+    _check_not_saved_twice(tally, [first for first, *_ in found.classes])
+    _check_not_rounded_twice(tally, [first for first, *_ in found.classes])
+    found.notes += _doubts(found.classes, tally)
     found.classes.sort()
     return found
 
 
-def _indices_among(pixels: Counter[int], painted: list[int]) -> list[int]:
-    """The small values that were painted on purpose. In smoothly resized masks, small values are only blends."""
-    scattered = sum(code >= LARGEST_INDEX and code not in painted for code in pixels)
-    return [] if scattered > 4 else [code for code in painted if 0 < code < MIN_SPACING]
+def usually_ignored(present: Iterable[int], classes: Collection[int]) -> list[int]:
+    """Those of the ``present`` values that mean "unlabelled" by custom, beside classes that are known."""
+
+    def is_void(code: int) -> bool:
+        return code == _VOID_OF_VOC or (code in _WHITES and max(classes) < _WELL_BELOW_WHITE * code)
+
+    return [code for code in present if code not in classes and (code < 0 or is_void(code))]
 
 
-def _masks_sharing(tally: Tally, code: int, indices: list[int]) -> int:
-    """How many masks hold ``code`` beside any of ``indices``."""
-    return len({path for index in indices for path in tally.holding(code, index)})
+def are_ids(codes: Collection[int]) -> bool:
+    """Whether values lie too close together to have been chosen for the eye, as indices and a legend's codes do."""
+    values = np.array(sorted(set(codes) - {max(HALVES)} if set(codes) >= HALVES else codes), dtype=np.int64)
+    is_small = (values > 0) & (values < MIN_SPACING)
+    return bool(is_small.any() or np.count_nonzero(distances(values, values) < MIN_SPACING) > len(values))
 
 
-def _guess_ignored(tally: Tally, painted: list[int], indices: list[int], large: list[int]) -> list[int]:
-    """Negative values, and 255 or 65535 where it stands among indices."""
-    negative = [code for code in tally.pixels if code < 0]
-    if not indices:
-        return negative
-    if not large:
-        too_rare_for_a_class = [code for code in USUAL_IGNORE if code in tally.pixels and code not in painted]
-        return negative + too_rare_for_a_class
-    white_background = 0 not in tally.pixels and tally.pixels.most_common(1)[0][0] in USUAL_IGNORE
-    if white_background:
-        return negative
-    usual = [code for code in large if code in USUAL_IGNORE]
-    return negative + [code for code in usual if 2 * _masks_sharing(tally, code, indices) > len(tally.holding(code))]
+def _guess_ignored(tally: Tally, meant: set[int]) -> list[int]:
+    """Negative values, VOC's void colour, and white where it stands among ids."""
+    others = meant - {*_WHITES, _VOID_OF_VOC}
+    usual = usually_ignored(tally.pixels, others or [0])
+    whites = [code for code in usual if code in _WHITES and are_ids(others)]
+    return [code for code in usual if code not in _WHITES] + [
+        code for code in whites if _is_unlabelled(tally, code, others)
+    ]
 
 
-def _doubts(classes: list[list[int]], tally: Tally, total_pixels: int) -> list[str]:
+def _is_unlabelled(tally: Tally, white: int, ids: set[int]) -> bool:
+    """Whether white stands for unlabelled pixels among ids, and is neither the background nor another export."""
+    beside = [kind - {white} for kind, paths in tally.kinds.items() if white in kind and len(kind) > 1 for _ in paths]
+    if not beside:  # It is rare, or it fills whole masks.
+        return True
+    if all(kind == {0} for kind in beside) and (one := min(ids - {0}, default=0)) and tally.holding(one):
+        raise _two_kinds(tally, one, white)
+    is_background = 0 not in ids and tally.pixels[white] > sum(tally.pixels[code] for code in ids)
+    return not is_background
+
+
+def _doubts(classes: list[list[int]], tally: Tally) -> list[str]:
     """A note for each merged value and each very rare class."""
     notes = []
     for first, *merged in classes:
@@ -122,33 +96,57 @@ def _doubts(classes: list[list[int]], tally: Tally, total_pixels: int) -> list[s
             listed = ", ".join(str(format_code(code)) for code in merged[:5])
             notes.append(f"{listed} is taken for drift of {format_code(first)}; if it is a class, give --order")
         in_one_of_many = len(tally.holding(first)) == 1 < len(tally.holding()) // 4
-        if tally.pixels[first] < 1e-4 * total_pixels or in_one_of_many:
-            notes.append(f"the value {format_code(first)} is very rare; if it is a slip, --ignore it")
+        if tally.pixels[first] < _VERY_RARE * tally.pixels.total() or in_one_of_many:
+            example = f", as in {tally.holding(first)[0]}" if tally.holding(first) else ""
+            notes.append(f"the value {format_code(first)} is very rare{example}; check that it is no slip")
     return notes
 
 
 def _check_not_saved_twice(tally: Tally, classes: list[int]) -> None:
-    """Raise if some masks have their classes in colour, and the others as many in grey."""
-    colours = [code for code in classes if code >= COLOUR and tally.holding(code)]
-    greys = [code for code in classes if 0 < code < 255 and tally.holding(code)]
-    apart = [grey for grey in greys if not any(tally.holding(grey, colour) for colour in colours)]
-    if 0 < len(colours) <= len(apart):
-        raise _two_kinds(tally, apart[0], colours[0])
+    """Raise if some masks have their classes in colour, in grey or as indices, and the others in another way."""
+    forms = (
+        [code for code in classes if 0 < code < MIN_SPACING],
+        [code for code in classes if MIN_SPACING <= code < COLOUR and code not in _WHITES],
+        [code for code in classes if code >= COLOUR],
+    )
+    indices, greys, colours = ([code for code in form if tally.holding(code)] for form in forms)
+    bright = [*greys, *(code for code in _WHITES if code in classes and tally.holding(code))]
+    # Large ids may keep to masks of their own too, but they do not reach up to white.
+    for ones, others in (([*indices, *greys], colours), (indices, bright if len(bright) > len(greys) else [])):
+        apart = [one for one in ones if not any(tally.holding(one, other) for other in others)]
+        if 0 < len(others) <= len(apart):
+            raise _two_kinds(tally, apart[0], others[0])
+
+
+def _check_not_rounded_twice(tally: Tally, classes: list[int]) -> None:
+    """Raise if greys that reach up to white, or colours, have near twins that never share a mask with them."""
+    if not any(code >= COLOUR or 0 <= 255 - code <= _DRIFT for code in classes):
+        return
+    for one, other in np.argwhere(np.triu(distances(np.array(classes), np.array(classes)) <= _DRIFT, 1)).tolist():
+        one, other = classes[one], classes[other]
+        is_index = min(one, other) > 0 and max(one, other) < MIN_SPACING
+        if not is_index and tally.holding(one) and tally.holding(other) and not tally.holding(one, other):
+            raise OrdsegError(
+                f"{tally.holding(one)[0]} holds {format_code(one)} and {tally.holding(other)[0]} holds "
+                f"{format_code(other)}, which are nearly equal and never share a mask. They may be one class that was "
+                "exported in two ways, or two classes; say which with --order, where a + joins values"
+            )
 
 
 def _two_kinds(tally: Tally, one: int, other: int) -> OrdsegError:
     return OrdsegError(
-        f"the masks are of two kinds: {tally.holding(one)[0]} holds {one}, and "
-        f"{tally.holding(other)[0]} holds {format_code(other)}; export them alike, "
-        f"or say what they mean, as with --order 0 {one}+{format_code(other)}"
+        f"the masks are of two kinds: {tally.holding(one)[0]} holds {one}, and {tally.holding(other)[0]} holds "
+        f"{format_code(other)}; export them alike, or declare what each value means"
     )
 
 
 def _add_patches(found: FoundValues, tally: Tally, codes: list[int]) -> list[int]:
     """Add the values that fill patches, each with its drift. Returns the values that are near none of them."""
     groups, thin = found.classes, []
-    # Solid values first, so that a thin one is only ever drift of a solid one.
-    for code in sorted(codes, key=lambda code: (code not in tally.solid, -tally.pixels[code])):
+    # The surest values first, so that the others are only ever drift of those.
+    for code in sorted(
+        codes, key=lambda code: (code not in tally.painted, code not in tally.solid, -tally.pixels[code])
+    ):
         apart = distances(np.array([code]), np.array([group[0] for group in groups], dtype=np.int64))[0]
         if len(apart) and apart.min() <= _DRIFT:
             groups[int(apart.argmin())] += [code] if code in tally.solid else []
@@ -157,14 +155,7 @@ def _add_patches(found: FoundValues, tally: Tally, codes: list[int]) -> list[int
         else:
             thin.append(code)
         if len(groups) > MAX_CLASSES:
-            raise OrdsegError(f"the masks have over {MAX_CLASSES} values; are they instance masks, or pictures?")
-
-    for group in list(groups):
-        # Drift differs from file to file. Values that keep meeting in one file are classes, but for 127 and 128.
-        regulars = [c for c in group[1:] if 2 * len(tally.holding(group[0], c)) > max(len(tally.holding()) / 2, 2)]
-        if regulars and not (set(group) == {127, 128} and len(groups) > 1):
-            groups.remove(group)
-            groups += [[code] for code in group]
+            break
     return thin
 
 
@@ -174,12 +165,12 @@ def _add_thin_lines(found: FoundValues, tally: Tally, thin: list[int]) -> None:
     lines = [
         c
         for c in thin
-        if tally.adjacent[c] >= _LINE * pixels[c] and tally.holding(c) and pixels[c] > 5e-4 * pixels.total()
+        if tally.adjacent[c] >= _LINE * pixels[c] and tally.holding(c) and pixels[c] > _NOTICEABLE_LINE * pixels.total()
     ]
     if sum(pixels[code] for code in thin if code not in lines) < 0.2 * sum(pixels[code] for code in lines):
         found.classes += [[code] for code in lines]
         listed = ", ".join(str(format_code(code)) for code in lines)
-        found.notes.append(f"the value {listed} only forms thin lines; it is taken for a class, so --ignore a blend")
+        found.notes.append(f"the value {listed} only forms thin lines; check that it is a class, and no blend")
 
 
 def name_of(code: int) -> str:

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ordseg.catalog.folder_words import SEPARATOR
 from ordseg.catalog.name_splits import split_named_by
 from ordseg.catalog.patient_words import FEWEST_LIKELY_PATIENTS, PATIENT_WORDS, identifier
 from ordseg.errors import OrdsegError, short_list
-from ordseg.files.pairing import SEPARATOR, Found, fold_case
+from ordseg.files.pairing import Found, fold_case
 
 _NO_LETTER_BEFORE = r"(?<![^\W\d_])"
 _PATIENT = re.compile(

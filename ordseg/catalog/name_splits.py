@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from ordseg.catalog.folder_words import SEPARATOR
 from ordseg.errors import short_list
-from ordseg.files.pairing import SEPARATOR, Found, Pair, fold_case
+from ordseg.files.pairing import Found, Pair, fold_case
 
 _WORDS = {
     "test": rf"testing|test|hold{SEPARATOR}?out|held{SEPARATOR}?out|evaluation|eval|external|not?{SEPARATOR}?train",

@@ -16,6 +16,10 @@ def notes_on(scan: Scan, order: ClassOrder) -> list[str]:
         names = short_list(record.pair.name for record in unclear)
         notes.append(f"{total:,} stray or blended pixels of unclear class are ignored, in {names}")
 
+    if gaps := [record for record in scan.labelled if record.no_data]:
+        names = short_list(record.pair.name for record in gaps)
+        notes.append(f"{sum(record.no_data for record in gaps):,} pixels have no data and are ignored, in {names}")
+
     if predicted := [record.pair.name for record in scan.labelled if record.is_prediction]:
         notes.append(
             f"{len(predicted)} masks are ordseg's own predictions, which serve for training alone unless "

@@ -15,11 +15,11 @@ from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.catalog.scan import Scan
 from ordseg.catalog.spec import DataSpec
-from ordseg.files.pairing import Pair
 from ordseg.files.pixel_format import PixelFormat
 from ordseg.rules.declared import DeclaredRules
 from ordseg.rules.learning import MaskEvidence, learn_rules
 from ordseg.rules.stacked_axes import stacked_axes
+from ordseg.sample import Labels
 from ordseg.scores.gaps import without_thin_gaps
 
 _SAMPLE_MASKS = 16, 64  # the fewest and the most that rules are learnt from
@@ -77,10 +77,11 @@ def make_plan(
 
     geometry = Geometry(shape_of("size", size, scan.rank), shape_of("crop", crop, scan.rank))
     if not any(geometry):
-        geometry = choose_geometry([reader.labels_of(pair).labels for pair in _some_pairs(train, 16)], rules)
+        geometry = choose_geometry([_labels_of(record, reader) for record in _some_of(train, 16)], rules)
 
     pixels = _training_format(train, scan.pixels)
     mean, std = _mean_and_std(train, pixels)
+    palette = reader.labels_of(train[0].pair).palette
     spec = DataSpec(
         declared.order,
         reader.codes,
@@ -94,6 +95,8 @@ def make_plan(
         class_pixels=tuple(masks.class_pixels.sum(axis=0).tolist()),
         rules=rules,
         familiar=Familiar.of(scan.labelled, pixels),
+        channel_names=train[0].pair.channel_names,
+        palette=None if palette is None or len(palette) > 256 else palette.tobytes().hex(),
     )
     return Plan(spec, pixels, augmentation, tuple(stacked), evidence)
 
@@ -101,18 +104,23 @@ def make_plan(
 def mask_evidence(records: Sequence[Record], reader: SampleReader) -> MaskEvidence:
     """The counts of all the records, and a way to read some evenly spaced ones among their masks."""
     typical_pixels = int(np.median([record.grid.pixels for record in records]))
-    sampled = _some_pairs(records, int(np.clip(_SAMPLE_PIXELS // typical_pixels, *_SAMPLE_MASKS)))
+    sampled = _some_of(records, int(np.clip(_SAMPLE_PIXELS // typical_pixels, *_SAMPLE_MASKS)))
     return MaskEvidence(
         np.sum([record.counts.interior_contacts for record in records], axis=0),
         np.array([record.counts.class_pixels for record in records]),
-        cache(lambda: [without_thin_gaps(reader.labels_of(pair).labels) for pair in sampled]),
+        cache(lambda: [without_thin_gaps(_labels_of(record, reader)) for record in sampled]),
     )
 
 
-def _some_pairs(records: Sequence[Record], count: int) -> list[Pair]:
+def _labels_of(record: Record, reader: SampleReader) -> Labels:
+    """Only its image knows where there is no data."""
+    return (reader.read(record.pair) if record.no_data else reader.labels_of(record.pair)).labels
+
+
+def _some_of(records: Sequence[Record], count: int) -> list[Record]:
     """Evenly spaced ones, and fewer than ``count`` if their masks would not fit in memory together."""
     largest = max(records[k].grid.pixels for k in evenly_spaced(len(records), count))
-    return [records[k].pair for k in evenly_spaced(len(records), min(count, max(1, _MOST_SAMPLE_PIXELS // largest)))]
+    return [records[k] for k in evenly_spaced(len(records), min(count, max(1, _MOST_SAMPLE_PIXELS // largest)))]
 
 
 def _training_format(train: Sequence[Record], shared: PixelFormat) -> PixelFormat:

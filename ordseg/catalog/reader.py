@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ordseg.errors import OrdsegError, naming
@@ -13,7 +14,22 @@ from ordseg.files.masks import mask_of_array
 from ordseg.files.pairing import Pair
 from ordseg.files.parallel import run_both
 from ordseg.grid import check_same_shape
+from ordseg.order import IGNORE
 from ordseg.sample import Sample
+
+
+class Reading(NamedTuple):
+    """A sample as it has just been read.
+
+    Attributes:
+        sample: With its labels.
+        unclear: How many pixels of its mask were of unclear class.
+        no_data: Where its image has no data, if anywhere.
+    """
+
+    sample: Sample
+    unclear: int
+    no_data: NDArray[np.bool_] | None
 
 
 @dataclass(frozen=True)
@@ -31,16 +47,19 @@ class SampleReader:
     codes: LabelCodes
 
     def read(self, pair: Pair) -> Sample:
-        """The sample of a pair. One without masks is unlabelled."""
-        return self.read_and_count_unclear(pair)[0]
+        """The sample of a pair. One without masks is unlabelled. Where the image has no data, it is ignored."""
+        return self.reading_of(pair).sample
 
-    def read_and_count_unclear(self, pair: Pair) -> tuple[Sample, int]:
-        """The sample of a pair, and how many pixels of its mask were of unclear class."""
+    def reading_of(self, pair: Pair) -> Reading:
+        """The sample of a pair, with what is odd about it."""
         if not pair.masks:
-            return self._image_of(pair), 0
+            sample = self._image_of(pair)
+            return Reading(sample, 0, sample.no_data)
         sample, mask = run_both(lambda: self._image_of(pair), lambda: self.labels_of(pair))
         check_same_shape(_first_mask(pair), mask.labels.shape, pair.image, sample.grid.shape)
-        return Sample(sample.image, mask.labels, sample.grid), mask.unclear
+        no_data = sample.no_data
+        labels = mask.labels if no_data is None else np.where(no_data, np.uint8(IGNORE), mask.labels)
+        return Reading(Sample(sample.image, labels, sample.grid), mask.unclear, no_data)
 
     def labels_of(self, pair: Pair) -> MaskLabels:
         """The labels of a pair alone."""

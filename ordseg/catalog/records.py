@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ordseg.catalog.reader import Reading
 from ordseg.catalog.twins import Thumbnail, thumbnail_of
 from ordseg.files.ownership import is_prediction
 from ordseg.files.pairing import Pair
@@ -91,6 +92,7 @@ class Record(NamedTuple):
         is_prediction: Whether ordseg has written the mask.
         moments: ``(2, C)``, the mean of each channel's values, and of their squares.
         counts: Of its mask.
+        no_data: How many of its pixels have no data.
     """
 
     pair: Pair
@@ -102,10 +104,12 @@ class Record(NamedTuple):
     is_prediction: bool
     moments: NDArray[np.float64]
     counts: MaskCounts
+    no_data: int
 
     @classmethod
-    def of(cls, pair: Pair, sample: Sample, unclear: int, num_classes: int) -> Self:
+    def of(cls, pair: Pair, reading: Reading, num_classes: int) -> Self:
         """The record of a sample at its own size."""
+        sample, unclear, no_data = reading
         return cls(
             pair,
             sample.grid,
@@ -113,9 +117,10 @@ class Record(NamedTuple):
             _digest(sample),
             zlib.crc32(np.ascontiguousarray(sample.labels).data),
             thumbnail_of(sample),
-            any(map(is_prediction, pair.masks.values())),
-            _moments(sample),
+            any(map(is_prediction, (path for _, path in pair.mask_files))),
+            _moments(sample, no_data),
             MaskCounts.of(sample.labels, num_classes, unclear),
+            0 if no_data is None else int(no_data.sum()),
         )
 
 
@@ -127,10 +132,12 @@ def _digest(sample: Sample) -> str:
     return digest.hexdigest()[:16]
 
 
-def _moments(sample: Sample) -> NDArray[np.float64]:
+def _moments(sample: Sample, no_data: NDArray[np.bool_] | None) -> NDArray[np.float64]:
     grid = sample.grid
     step = int((grid.pixels // _MOMENT_PIXELS) ** (1 / grid.rank)) | 1  # odd, so as not to fall in step with a pattern
     thinned = sample.image[:, *(slice(None, None, step),) * grid.rank]
+    if no_data is not None and not no_data.all():
+        thinned = sample.image[:, ~no_data][:, :: 1 + np.count_nonzero(~no_data) // _MOMENT_PIXELS | 1]
     values = thinned.astype(np.float64, order="C").reshape(len(thinned), -1)
     sums = np.stack([values.sum(axis=1), np.einsum("cp,cp->c", values, values)])
     return np.asarray(sums / values.shape[1])

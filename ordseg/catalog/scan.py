@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
+from statistics import mode
 from threading import Lock
 from typing import Self
 
-from ordseg.catalog.reader import SampleReader
+from ordseg.catalog.reader import Reading, SampleReader
 from ordseg.catalog.records import Record
 from ordseg.catalog.twins import stored_sketches, twin_keys
-from ordseg.errors import DataError, OrdsegError
+from ordseg.errors import DataError, OrdsegError, short_list
 from ordseg.files.pairing import Found, Pair
 from ordseg.files.parallel import map_in_processes, map_in_threads, map_in_turn
 from ordseg.files.pixel_format import PixelFormat
@@ -114,26 +115,31 @@ def scan_files(
         records = list(map_in_processes(partial(_read_and_count, reader), pairs, problems, "Reading"))
     else:
         records = _records_in_threads(pairs, reader, on_sample, problems)
-    if not records:
-        raise DataError(problems)
-    separate = any(pair.more_channels for pair in found.pairs)
-    pixels = PixelFormat.shared_by([record.pixels for record in records])._replace(separate=separate)
+    empty = [record.pair.name for record in records if record.no_data == record.grid.pixels]
+    records = [record for record in records if record.no_data < record.grid.pixels]
+    labelled = [record for record in records if record.pair.masks]
+    if not labelled:
+        raise DataError(problems or ["no image has any data"])
+    pixels = PixelFormat.shared_by([record.pixels for record in records])
+    if any(pair.more_channels for pair in found.pairs):  # No channel can be made up, so the commonest number holds.
+        pixels = pixels._replace(channels=mode(record.pixels.channels for record in records), separate=True)
     problems += _misfits(records, pixels)
     if problems:
         raise DataError(problems)
     digests = [record.digest for record in records]
     keys = twin_keys(digests, [record.thumbnail for record in records]) if finds_twins else digests
-    return Scan(records[: len(found.pairs)], records[len(found.pairs) :], pixels, found.notes, keys)
+    notes = [f"{len(empty)} images have no data at all, and are not used: {short_list(empty)}"] if empty else []
+    return Scan(labelled, records[len(labelled) :], pixels, found.notes + notes, keys)
 
 
 def _read_and_count(reader: SampleReader, pair: Pair) -> Record:
-    return _count(reader, None, pair, *reader.read_and_count_unclear(pair))
+    return _count(reader, None, pair, reader.reading_of(pair))
 
 
-def _count(reader: SampleReader, on_sample: OnSample | None, pair: Pair, sample: Sample, unclear: int) -> Record:
+def _count(reader: SampleReader, on_sample: OnSample | None, pair: Pair, reading: Reading) -> Record:
     if on_sample:
-        on_sample(pair, sample)
-    return Record.of(pair, sample, unclear, len(reader.codes.classes))
+        on_sample(pair, reading.sample)
+    return Record.of(pair, reading, len(reader.codes.classes))
 
 
 def _records_in_threads(
@@ -142,11 +148,11 @@ def _records_in_threads(
     """Small samples are read several at a time and then counted, so that one thread reads while another counts."""
     count = partial(_count, reader, on_sample)
 
-    def read(pair: Pair) -> Record | tuple[Pair, Sample, int]:
-        sample, unclear = reader.read_and_count_unclear(pair)
-        return (pair, sample, unclear) if sample.grid.pixels < SMALL_SAMPLE else count(pair, sample, unclear)
+    def read(pair: Pair) -> Record | tuple[Pair, Reading]:
+        reading = reader.reading_of(pair)
+        return (pair, reading) if reading.sample.grid.pixels < SMALL_SAMPLE else count(pair, reading)
 
-    def finish(outcome: Record | tuple[Pair, Sample, int]) -> Record:
+    def finish(outcome: Record | tuple[Pair, Reading]) -> Record:
         return outcome if isinstance(outcome, Record) else count(*outcome)
 
     def scan_group(group: Sequence[Pair]) -> tuple[list[Record], list[str]]:
@@ -169,7 +175,7 @@ def state_of_files(pairs: Sequence[Pair]) -> list[object]:
     """Something that differs once a pair has been added, removed, moved to another split, or saved again."""
     state: list[object] = list(pairs)
     for pair in pairs:
-        for path in (*pair.image_files, *pair.masks.values()):
+        for path in (*pair.image_files, *(path for _, path in pair.mask_files)):
             with suppress(OSError):  # Reading it will say what is wrong.
                 status = path.stat()
                 state.append((status.st_size, status.st_mtime_ns))

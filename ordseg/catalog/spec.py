@@ -4,11 +4,14 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from ordseg.catalog.familiar import Familiar
 from ordseg.catalog.normalization import Normalization, PerChannel
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes
 from ordseg.files.pixel_format import PixelFormat
+from ordseg.files.raster import Palette
 from ordseg.grid import RANKS, Shape
 from ordseg.order import ClassOrder
 from ordseg.rules.declared import DeclaredRules
@@ -34,6 +37,8 @@ class DataSpec:
         class_pixels: The training masks' pixels per class.
         rules: What a valid mask is, as declared and as learnt from the training masks. None if none were counted.
         familiar: The values and the sizes of the images, where an ordseg DataModule has read them.
+        channel_names: What stands for each channel in the names of an image's files.
+        palette: That of the masks, if they had one, as red, green and blue in hexadecimal digits.
 
     Example:
         >>> spec = DataSpec.for_own_loader(ClassOrder.chain(3), channels=1)
@@ -54,6 +59,8 @@ class DataSpec:
     class_pixels: tuple[int, ...] | None = None
     rules: Rules | None = None
     familiar: Familiar | None = None
+    channel_names: tuple[str, ...] = ()
+    palette: str | None = None
 
     @classmethod
     def for_own_loader(cls, order: ClassOrder, channels: int, rank: int = 2) -> Self:
@@ -66,6 +73,11 @@ class DataSpec:
     def channels(self) -> int:
         """How many channels the network takes."""
         return len(self.mean)
+
+    @property
+    def colours(self) -> Palette | None:
+        """The palette as an array."""
+        return np.frombuffer(bytes.fromhex(self.palette), np.uint8).reshape(-1, 3) if self.palette else None
 
     @cached_property
     def observed_order(self) -> ClassOrder | None:

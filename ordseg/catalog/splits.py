@@ -21,7 +21,7 @@ class SplitRule:
     """How to make the splits that the files do not give.
 
     Args:
-        val: The share of all images that is carved from train for validation.
+        val: The share that is carved for validation, of the images that are not given as validation or test.
         test: The same for test. With 1, every image is a test image; with 0, none is.
         seed: Chooses the split. It is independent of the training seed.
         folds: Divide train and validation into this many folds instead.
@@ -105,9 +105,10 @@ def assign_splits(
         for k in unit:
             splits[k] = split
 
+    to_divide = sum(pair.split not in ("val", "test") for pair in pairs)
     to_keep = 0 if any(splits[k] == "train" for k in only_train) else 1
     for split, share in (("test", rule.test), ("val", 0 if rule.folds else rule.val)):
-        wanted = 0 if split in given or not share else max(1, round(share * len(pairs)))
+        wanted = 0 if split in given or not share else max(1, round(share * to_divide))
         # Pass over groups that would overshoot by far, and always leave one to train on.
         passed_over: list[list[int]] = []
         for place, unit in enumerate(free):

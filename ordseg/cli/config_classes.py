@@ -13,15 +13,22 @@ from ordseg.rules.rule_set import Rules
 FOLDER_KEYS = (
     *("root", "classes", "edges", "allow", "abstract", "ignore", "images", "masks", "index", "select"),
     *("size", "crop", "batch_size", "augment", "split", "unlabelled", "cache_gb", "num_workers", "learn_rules"),
-    *("group_by", *KEYS),
+    *("group_by", "threshold", *KEYS),
 )
 """The options of ``FolderDataModule``, which cannot be asked without importing torch."""
+
+
+def data_arguments(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The options in a config's data section, in its short or its long form."""
+    data = config["data"] if isinstance(config.get("data"), dict) else {}
+    arguments: Mapping[str, Any] = data.get("init_args") or ({} if "class_path" in data else data)
+    return arguments
 
 
 def rules_in_config(config: Mapping[str, Any]) -> tuple[Rules, LabelCodes]:
     """The rules and the codes that a config's data section states. Only a named data set costs the import of torch."""
     data = config["data"] if isinstance(config.get("data"), dict) else {}
-    arguments = data.get("init_args") or ({} if "class_path" in data else data)
+    arguments = data_arguments(config)
     name = data.get("class_path", "FolderDataModule")
     if "classes" in arguments:
         for key in arguments if name.endswith("FolderDataModule") else ():

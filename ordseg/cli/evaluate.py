@@ -12,7 +12,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     """Parse the options and score the masks."""
     add = parser.add_argument
     add("predictions", type=Path, metavar="PRED_DIR")
-    add("truth", type=Path, metavar="TRUTH_DIR")
+    add("truth", type=Path, metavar="TRUTH_DIR", help="a folder, a pattern of its files, or a COCO file")
     add("--config", type=Path, required=True, help="a config whose data section declares the classes")
     add("--json", action="store_true", help="print all the scores as JSON")
     add("--out", type=Path, metavar="DIR", help="write metrics.json, per_image.csv and report.html")
@@ -23,7 +23,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--no-surfaces", action="store_true", help="skip the surface distances, which take most of the time")
     options = parser.parse_args(args)
 
-    from ordseg.cli.config_classes import rules_in_config
+    from ordseg.cli.config_classes import data_arguments, rules_in_config
     from ordseg.files.codes import LabelCodes
     from ordseg.files.configs import read_yaml
     from ordseg.files.ownership import check_replaceable
@@ -47,6 +47,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
         codes,
         options.images,
         options.score_predictions,
+        data_arguments(config).get("threshold"),
     ):
         print(f"Note: {note}", file=sys.stderr)
     scores = evaluation.scores()

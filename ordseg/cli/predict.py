@@ -1,5 +1,6 @@
 """``ordseg predict``."""
 
+import re
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -13,7 +14,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     """Parse the options and predict."""
     add = parser.add_argument
     add("--ckpt_path", type=Path, nargs="+", action="extend", required=True, help="several make an ensemble")
-    add("--images", type=Path, required=True, help="an image, or a folder of them")
+    add("--images", type=Path, required=True, help="an image, a folder, or a pattern such as 'new/*/scan.tif'")
     add("--out", type=Path, required=True, help="the folder for the masks")
     add("--overlays", type=Path, metavar="DIR", help="also write the images, tinted by class")
     add("--probabilities", type=Path, metavar="DIR", help="also write (K, H, W) float16 .npy files")
@@ -28,7 +29,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     add("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     add_model_options(parser)
     options = parser.parse_args(args)
-    if not options.images.exists():
+    if not (options.images.exists() or re.search(r"[*{]", str(options.images))):
         raise OrdsegError(f"{options.images}: no such file or folder")
 
     with importing_torch():

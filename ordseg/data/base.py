@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from torch.utils.data import DataLoader
 
 from ordseg.catalog.augmentation import Augmentation
+from ordseg.catalog.data_folder import unlabelled_pairs
 from ordseg.catalog.division import Splits, with_what_names_say
 from ordseg.catalog.geometry import Size, check_size, shape_of
 from ordseg.catalog.group_column import GIVEN
-from ordseg.catalog.layout import unlabelled_pairs
 from ordseg.catalog.notes import notes_on
 from ordseg.catalog.plan import Plan, make_plan
 from ordseg.catalog.reader import SampleReader
@@ -33,8 +33,9 @@ from ordseg.data.source import SampleSource
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes, MaskLabels, Value
 from ordseg.files.images import read_sample
-from ordseg.files.labels import labels_of, read_masks
+from ordseg.files.labels import labels_of
 from ordseg.files.pairing import Found, Pair
+from ordseg.files.truth import read_masks
 from ordseg.order import ClassOrder
 from ordseg.rules.declared import DeclaredRules
 from ordseg.sample import Sample
@@ -176,7 +177,7 @@ class OrdinalDataModule(LightningDataModule, ABC):
             An array of the mask values that ``codes`` declares. Or, as here, ``MaskLabels`` with each pixel's
             position in ``order``, and 255 where it is ignored.
         """
-        return labels_of(read_masks(pair.masks), self.order, self.codes)
+        return labels_of(read_masks(pair), self.order, self.codes)
 
     # What follows from that.
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from ordseg.catalog.data_folder import read_folder
 from ordseg.catalog.declaration import declare_classes
-from ordseg.catalog.index import find_indexed_pairs
-from ordseg.catalog.layout import check_drawn_on_black
 from ordseg.data.base import OrdinalDataModule
 from ordseg.files.codes import Value
 from ordseg.files.pairing import Found
@@ -22,10 +21,12 @@ class FolderDataModule(OrdinalDataModule):
         allow: Pairs of classes that may touch although the order forbids it.
         abstract: Names in ``edges`` that only group other classes.
         ignore: Mask values that count in no loss and no score.
-        images: The images' folder below ``root``, if its name is unusual.
-        masks: Likewise for the masks.
+        images: Where the images are below ``root``: a folder, or patterns such as "imagesTr/{case}_{channel}.png".
+            By default that is found from the names.
+        masks: Likewise for the masks, such as "GT/{case}/{case}_{class}.png", or a COCO file.
         index: A table of stem, split and group, relative to ``root``. By default ``index.csv``, if it exists.
         select: Use only the rows of the index that have these cells.
+        threshold: The masks are soft maps, and are inside where they exceed this share of their highest value.
         kwargs: The options of :class:`OrdinalDataModule`.
 
     Example:
@@ -41,18 +42,19 @@ class FolderDataModule(OrdinalDataModule):
         allow: list[tuple[str, str]] | None = None,
         abstract: list[str] | None = None,
         ignore: Value | None = None,
-        images: str | None = None,
-        masks: str | None = None,
+        images: str | list[str] | None = None,
+        masks: str | list[str] | None = None,
         index: str | None = None,
         select: dict[str, str | int] | None = None,
+        threshold: float | None = None,
         **kwargs: Any,
     ) -> None:
         order, codes = declare_classes(classes, edges, allow, abstract, ignore)
         super().__init__(order=order, codes=codes, **kwargs)
         self.root = Path(root).expanduser()
         self.images, self.masks, self.index, self.select = images, masks, index, select
+        self.threshold = threshold
 
     def find_pairs(self) -> Found:
-        found = find_indexed_pairs(self.root, self.images, self.masks, self.index, self.select, self.group_by)
-        check_drawn_on_black(found.pairs)
-        return found
+        places = self.images, self.masks, self.index
+        return read_folder(self.root, *places, self.select, self.group_by, self.threshold, self.order.names).found

@@ -40,7 +40,7 @@ class ShapesDataModule(FolderDataModule):
             paths = [self.root / folder / f"{name}.png" for folder in ("images", "masks")]
             if not all(path.exists() for path in paths):
                 image, labels = draw_shapes(np.random.default_rng(number))
-                for path, values in zip(paths, (image, self.codes.to_values(labels)), strict=True):
+                for path, values in zip(paths, (image, self.codes.firsts.astype(np.uint8)[labels]), strict=True):
                     if not path.exists():
                         with atomic(path, listed=False) as file:
                             Image.fromarray(values).save(file, "PNG")

@@ -1,7 +1,7 @@
 """Which mask value stands for which class, in both directions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, Self
@@ -10,9 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ordseg.errors import OrdsegError
-from ordseg.files.masks import COLOUR, Codes, Mask, coordinates, distances, foreground, format_code, parse_code
+from ordseg.files.masks import (
+    COLOUR,
+    NO_VALUE,
+    PATCH,
+    Codes,
+    Mask,
+    coordinates,
+    distances,
+    format_code,
+    parse_code,
+    solid_values,
+)
+from ordseg.files.raster import Palette
 from ordseg.order import IGNORE
-from ordseg.sample import Labels, look_up
+from ordseg.sample import Labels
 
 Value = int | str | list[int | str]
 """A mask value, a colour, or several of them that are merged into one class."""
@@ -20,8 +32,8 @@ Value = int | str | list[int | str]
 MIN_SPACING = 16
 """Codes that lie closer than this are indices, and must match exactly."""
 
-PATCH = 4
-"""A value that fills a square of this side was painted on purpose, and is no stray."""
+HALVES = frozenset({127, 128})
+"""Programs round half of 255 either way, so these two may stand for each other."""
 
 MAX_STRAY_SHARE = 0.1
 
@@ -32,10 +44,12 @@ class MaskLabels(NamedTuple):
     Attributes:
         labels: Each pixel's class.
         unclear: How many pixels had a value between those of the classes.
+        palette: That of the file, if predictions can be written in it.
     """
 
     labels: Labels
     unclear: int = 0
+    palette: Palette | None = None
 
 
 @dataclass(frozen=True)
@@ -86,12 +100,14 @@ class LabelCodes:
             "ignore": [format_code(code) for code in self.ignore],
         }
 
-    def to_values(self, labels: Labels) -> NDArray[Any]:
-        """Labels in each class's first value. Colours get a last axis of red, green and blue."""
-        firsts = np.array([group[0] for group in self.classes])
-        if firsts.max() >= COLOUR:
-            return look_up(coordinates(firsts).astype(np.uint8), labels)
-        return look_up(firsts.astype(np.uint8 if firsts.max() < 256 else np.uint16), labels)
+    @property
+    def firsts(self) -> Codes:
+        """The code that each class is written in."""
+        return np.array([group[0] for group in self.classes])
+
+    def claims(self, code: int | None) -> bool:
+        """Whether a code is that of a class."""
+        return any(code in group for group in self.classes)
 
     def to_labels(self, mask: Mask, *, guess: bool = False) -> MaskLabels:
         """The labels of a mask, or an error that lists its undeclared values.
@@ -100,11 +116,23 @@ class LabelCodes:
         """
         if mask.lossy and not self._tolerance:
             raise OrdsegError(f"{mask.path}: JPEG compression mixes up values this close; export masks as PNG")
+        if not self.claims(mask.no_data):
+            mask = mask.without_no_data()
+        missing = mask.values == NO_VALUE
+        if missing.all():
+            return MaskLabels(np.full(mask.shape, IGNORE, dtype=np.uint8))
+        if missing.any():  # They take a value that the mask holds anyway, and are ignored afterwards.
+            mask = replace(mask, values=np.where(missing, mask.values[missing.argmin()], mask.values))
         values, (codes, their_labels) = self._view(mask), self._sorted
         position = codes[:-1].searchsorted(values)
-        if (codes[position] == values).all():
-            return MaskLabels(mask.paint(their_labels[position]))
+        is_declared = (codes[position] == values).all()
+        labels, unclear = (mask.paint(their_labels[position]), 0) if is_declared else self._nearest(mask, values, guess)
+        if missing.any():
+            labels[mask.paint(missing)] = IGNORE
+        return MaskLabels(labels, unclear, mask.palette if values is mask.values or codes[-1] >= COLOUR else None)
 
+    def _nearest(self, mask: Mask, values: Codes, guess: bool) -> tuple[Labels, int]:
+        """The labels of a mask with values that no class has, and how many pixels are of unclear class."""
         distinct, run_index = np.unique(values, return_inverse=True)
         apart = distances(distinct, self._codes)
         labels = mask.paint(self._labels[apart.argmin(axis=1)][run_index])
@@ -112,7 +140,7 @@ class LabelCodes:
         counts = np.bincount(run_index, mask.lengths).astype(np.int64)
         index = mask.paint(run_index.astype(np.int32))
         holds_indices = not mask.lossy and distinct.min() >= 0 and distinct.max() < len(self.classes)
-        undeclared = offset > 0 if holds_indices else self._undeclared(index, offset, counts, labels)
+        undeclared = offset > 0 if holds_indices else self._undeclared(mask, distinct, index, counts, labels)
         if undeclared.any():
             largest = sorted(np.flatnonzero(undeclared), key=lambda k: -counts[k])[:5]
             found = ", ".join(f"{format_code(distinct[k])} ({counts[k]:,} pixels)" for k in largest)
@@ -122,7 +150,7 @@ class LabelCodes:
         unclear = (offset > self._tolerance)[index] | self._blends(labels, offset[index])
         if not guess:
             labels[unclear] = IGNORE
-        return MaskLabels(labels, int(np.count_nonzero(unclear)))
+        return labels, int(np.count_nonzero(unclear))
 
     @cached_property
     def _codes(self) -> Codes:
@@ -148,7 +176,7 @@ class LabelCodes:
         """The reading of a file's values that the declared codes call for."""
         if mask.one_bit:
             declared = self._codes[self._labels != IGNORE]
-            return mask.values * (int(declared.max()) if len(declared) == 2 else 255)
+            return mask.values * (int(declared.max()) if len(declared) == 2 else 255 if 255 in declared else 1)
         if mask.palette is not None:
             # An optimiser may have shuffled the indices, so what the file shows comes first.
             shown = np.unique(mask.shown)
@@ -161,16 +189,23 @@ class LabelCodes:
             return mask.values // 257
         return mask.values
 
-    def _undeclared(self, index: Codes, offset: Codes, counts: Codes, labels: Labels) -> NDArray[np.bool_]:
+    def _undeclared(
+        self, mask: Mask, distinct: Codes, index: Codes, counts: Codes, labels: Labels
+    ) -> NDArray[np.bool_]:
         """Which of a mask's distinct values are labels of their own, not drift or strays."""
+        offset = distances(distinct, self._codes).min(axis=1)
         if not self._tolerance:
-            return offset > 0
+            return np.asarray(offset > 0)
         solid = solid_values(index, len(offset))
         drawn = solid | ((counts >= PATCH**2) & (len(counts) <= 3))
         if labels.min() == labels.max() and drawn.sum() > 1:
             return np.asarray(drawn & (offset > 0))  # such as 0 and 1 where 0 and 255 are declared
         far = offset > self._tolerance
-        drift = min(self._tolerance, max(8, self._tolerance // 4))
+        drift = (
+            np.isin(distinct, list(HALVES))
+            if mask.is_exact(solid)
+            else min(self._tolerance, max(8, self._tolerance // 4))
+        )
         too_many = counts[far].sum() > MAX_STRAY_SHARE * labels.size
         return np.asarray((solid & (offset > drift)) | (far & too_many))
 
@@ -198,30 +233,6 @@ class LabelCodes:
             near = np.abs(points[a] + along[:, None] * line - points).max(axis=1) <= self._tolerance
             found |= set(self._labels[near].tolist()) - {int(self._labels[a]), int(self._labels[b])}
         return sorted(found - {IGNORE})
-
-
-def binary_layer(mask: Mask) -> NDArray[np.bool_]:
-    """Where a file of one class shows it. A file that holds anything else is an error."""
-    codes, run_index = np.unique(mask.shown, return_inverse=True)
-    brightness = coordinates(codes).max(axis=1)
-    several = len(codes) > 2 and not mask.lossy and solid_values(mask.paint(run_index), len(codes)).sum() > 2
-    if several or (len(codes) > 1 and brightness.min() > brightness.max() / 2):
-        raise OrdsegError(
-            f"{mask.path}: its name makes it the file of one class, but it is not one value on black; "
-            "save it so, or keep a single mask per image"
-        )
-    return foreground(mask)
-
-
-def solid_values(index: NDArray[Any], count: int) -> NDArray[np.bool_]:
-    """Which of the ``count`` values in an ``(H, W)`` array fill a square of side ``PATCH`` somewhere."""
-    low = high = index
-    for shift in (1, PATCH // 2):
-        for _axis in range(2):
-            low, high = np.minimum(low[shift:], low[:-shift]).T, np.maximum(high[shift:], high[:-shift]).T
-    is_solid = np.zeros(count, dtype=bool)
-    is_solid[low[low == high]] = True
-    return is_solid
 
 
 def _parse(value: Value) -> tuple[int, ...]:

@@ -5,14 +5,15 @@ from pathlib import Path
 from PIL import Image, UnidentifiedImageError
 
 from ordseg.errors import OrdsegError, naming
+from ordseg.files import tiff
+from ordseg.files.arrays import NETPBM_MAGIC, NPY_MAGIC, read_netpbm, read_npy
 from ordseg.files.pillow_formats import read_with_pillow
 from ordseg.files.raster import NO_VOLUMES, TOO_LARGE, Raster
-from ordseg.files.tiff import read_tiff
 
-TIFF_SUFFIXES = (".tif", ".tiff")
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm", *TIFF_SUFFIXES)
-LOSSY_SUFFIXES = (".jpg", ".jpeg")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".jp2", ".j2k", ".pgm", ".ppm", ".tif", ".tiff")
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".dcm", ".dicom", ".nrrd", ".mha", ".mhd")
+ARRAY_SUFFIX, OUTLINE_SUFFIX = ".npy", ".json"
+IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, ARRAY_SUFFIX)
 
 
 def read_raster(path: Path) -> Raster:
@@ -21,7 +22,7 @@ def read_raster(path: Path) -> Raster:
         if path.name.lower().endswith(VOLUME_SUFFIXES):
             raise OrdsegError(NO_VOLUMES)
         try:
-            return read_tiff(path) if path.suffix.lower() in TIFF_SUFFIXES else read_with_pillow(path)
+            return _read_by_content(path)
         except OrdsegError:
             raise
         except Image.DecompressionBombError:
@@ -32,3 +33,14 @@ def read_raster(path: Path) -> Raster:
             raise OrdsegError("not a readable image; export it again or remove it") from None
         except Exception as error:  # Each codec has its own ways to fail.
             raise OrdsegError(f"truncated or damaged ({error}); copy or export it again") from None
+
+
+def _read_by_content(path: Path) -> Raster:
+    """The first bytes say what a file is. Its extension may have been changed."""
+    with path.open("rb") as stream:
+        magic = stream.peek(4)[:4]
+        if magic in tiff.MAGIC_NUMBERS:
+            return tiff.read_tiff(stream)
+        if magic == NPY_MAGIC:
+            return read_npy(path)
+        return read_netpbm(path) if magic.startswith(NETPBM_MAGIC) else read_with_pillow(stream)

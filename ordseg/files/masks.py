@@ -4,7 +4,7 @@ A grey level and a colour are both one integer, called a code: grey v is v, whet
 channel or as three, and any other colour is packed above ``COLOUR``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from PIL import ImageColor
 
 from ordseg.errors import OrdsegError, naming
-from ordseg.files.formats import LOSSY_SUFFIXES, read_raster
-from ordseg.files.raster import Raster
+from ordseg.files.formats import read_raster
+from ordseg.files.raster import Palette, Raster
 from ordseg.grid import Shape
 from ordseg.sample import check_finite
 from ordseg.scores.counting import Counts, runs
@@ -22,28 +22,45 @@ from ordseg.scores.counting import Counts, runs
 Codes = NDArray[np.int64]
 
 COLOUR = 1 << 40
+NO_VALUE = -(2**31)
+"""The code of NaN, and of the lowest float, which often stands for it. It is always ignored."""
+
+PATCH = 4
+"""A value that fills a square of this side was painted on purpose, and is no stray."""
+
+_MOST_STRAY_VALUES = 8
 
 
 @dataclass(frozen=True)
 class Mask:
-    """A mask's codes as runs of equal values, which is small and quick to count."""
+    """A mask's codes as runs of equal values, which is small and quick to count.
+
+    Attributes:
+        path: Its file.
+        shape: Its height and width.
+        values: The code of each run, row by row.
+        lengths: The pixels of each run.
+        palette: The colours of a palette file, whose values are indices.
+        one_bit: Its values only say yes or no.
+        lossy: Compression has changed its values.
+        no_data: The code that its file declares as no data.
+    """
 
     path: Path
     shape: Shape
     values: Codes
     lengths: Counts
-    palette: NDArray[np.uint8] | None = None
+    palette: Palette | None = None
     one_bit: bool = False
+    lossy: bool = False
+    no_data: int | None = None
 
     @property
     def shown(self) -> Codes:
         """The runs as a viewer shows them: a palette file's colours, not its indices."""
-        return self.values if self.palette is None else colour_codes(self.palette)[self.values]
-
-    @property
-    def lossy(self) -> bool:
-        """Whether compression has changed its values."""
-        return self.path.suffix.lower() in LOSSY_SUFFIXES
+        if self.palette is None:
+            return self.values
+        return np.where(self.values < 0, self.values, colour_codes(self.palette)[self.values.clip(min=0)])
 
     @property
     def stretched(self) -> bool:
@@ -54,21 +71,36 @@ class Mask:
         """An array of the mask's shape, from one value per run."""
         return np.repeat(per_run, self.lengths).reshape(self.shape)
 
+    def without_no_data(self) -> "Mask":
+        """The same mask with ``NO_VALUE`` in place of the value that its file declares as no data."""
+        if self.no_data is None:
+            return self
+        return replace(self, values=np.where(self.values == self.no_data, NO_VALUE, self.values), no_data=None)
+
+    def is_exact(self, is_solid: NDArray[np.bool_]) -> bool:
+        """Whether its values are as they were painted, given which of them fill a patch.
+
+        A mask that was once a JPEG, or was resized smoothly, has a haze of many scattered values.
+        """
+        solid = int(is_solid.sum())
+        return not self.lossy and len(is_solid) - solid <= max(_MOST_STRAY_VALUES, solid)
+
 
 def mask_of_array(path: Path, values: NDArray[Any]) -> Mask:
-    """The mask of one number per pixel, which a reader of the user's own has taken from ``path``."""
+    """The mask of one number per pixel, which has been taken from ``path``."""
     codes, lengths = runs(_whole_numbers(values, path).ravel())
-    return Mask(path, values.shape, codes.astype(np.int64), lengths)
+    return Mask(path, values.shape, codes.astype(np.int64), lengths, one_bit=values.dtype == bool)
 
 
 def read_mask(path: Path) -> Mask:
     """Read a mask without converting it."""
-    raster = read_raster(path)
-    if raster.pixels.shape[2] in (2, 4):
-        raster = Raster(raster.pixels[..., :-1], raster.pixels[..., -1])
-    if raster.alpha is not None and not raster.alpha.all():
-        raster = _on_black(raster, raster.alpha, path)
-    pixels = _whole_numbers(raster.pixels, path)
+    return mask_of_raster(path, read_raster(path))
+
+
+def mask_of_raster(path: Path, stored: Raster) -> Mask:
+    """The mask of a picture in grey or in colour."""
+    raster = stored if stored.alpha is None or stored.alpha.all() else _on_black(stored, stored.alpha, path)
+    pixels, no_data = _whole_numbers(raster.pixels, path), stored.no_data
 
     if pixels.shape[2] == 3 and pixels.dtype == np.uint8:
         red, green, blue = pixels.reshape(-1, 3).T
@@ -78,7 +110,20 @@ def read_mask(path: Path) -> Mask:
         values, lengths = runs(pixels[..., 0].ravel())
     else:
         raise OrdsegError(f"{path}: it has {pixels.shape[2]} {pixels.dtype} channels; save as grey or 8-bit RGB")
-    return Mask(path, pixels.shape[:-1], values.astype(np.int64), lengths, raster.palette, pixels.dtype == bool)
+    mask = Mask(
+        path,
+        pixels.shape[:-1],
+        values.astype(np.int64),
+        lengths,
+        raster.palette,
+        one_bit=pixels.dtype == bool,
+        lossy=stored.is_lossy,
+        no_data=int(no_data) if no_data is not None and no_data.is_integer() and abs(no_data) < 2**32 else None,
+    )
+    if stored.has_data is None:
+        return mask
+    values, lengths = runs(np.where(stored.has_data, mask.paint(mask.values), NO_VALUE).ravel())
+    return replace(mask, values=values, lengths=lengths)
 
 
 def _on_black(raster: Raster, alpha: NDArray[Any], path: Path) -> Raster:
@@ -99,9 +144,20 @@ def _on_black(raster: Raster, alpha: NDArray[Any], path: Path) -> Raster:
 
 def foreground(mask: Mask) -> NDArray[np.bool_]:
     """The bright part of a file that shows one class, cut halfway between darkest and brightest."""
-    brightness = coordinates(mask.shown).max(axis=1)
+    brightness = coordinates(mask.shown).max(axis=1).clip(min=0)
     darkest = brightness.min() if np.ptp(brightness) else 0
     return mask.paint(brightness > (brightness.max() + darkest) / 2)
+
+
+def solid_values(index: NDArray[Any], count: int) -> NDArray[np.bool_]:
+    """Which of the ``count`` values in an ``(H, W)`` array fill a square of side ``PATCH`` somewhere."""
+    low = high = index
+    for shift in (1, PATCH // 2):
+        for _axis in range(2):
+            low, high = np.minimum(low[shift:], low[:-shift]).T, np.maximum(high[shift:], high[:-shift]).T
+    is_solid = np.zeros(count, dtype=bool)
+    is_solid[low[low == high]] = True
+    return is_solid
 
 
 def colour_codes(rgb: NDArray[Any]) -> Codes:
@@ -138,10 +194,14 @@ def format_code(code: int) -> int | str:
 
 
 def _whole_numbers(pixels: NDArray[Any], path: Path) -> NDArray[Any]:
-    if pixels.dtype.kind == "f":
-        with naming(path):
-            check_finite(pixels)
-        if (pixels != pixels.round()).any():
-            raise OrdsegError(f"{path}: it holds fractions, not labels; resize masks with nearest neighbour")
-        pixels = pixels.clip(-(2**31), 2**31)  # "no data" is often the lowest float
-    return pixels
+    if pixels.dtype.kind != "f":
+        return pixels
+    pixels = np.where(np.isnan(pixels), NO_VALUE, pixels.astype(np.promote_types(pixels.dtype, np.float32)))
+    with naming(path):
+        check_finite(pixels)
+    if (pixels != pixels.round()).any():
+        raise OrdsegError(
+            f"{path}: it holds fractions, not labels; if it is a soft map, set `threshold`, "
+            "and otherwise resize masks with nearest neighbour"
+        )
+    return np.where(np.abs(pixels) < 2**31, pixels, NO_VALUE)

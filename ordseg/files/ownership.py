@@ -7,17 +7,20 @@ they are copied. Every other file is listed, with its checksum, in a hidden file
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 
 from ordseg.errors import OrdsegError
 
 LISTING = ".ordseg-files"
-TIFF_SIGNATURE = "ordseg mask"
 ARRAY_SIGNATURE = b"Written by ordseg"
 """Follows the values of a ``.npy`` file, where NumPy does not look."""
 
 _PNG_SIGNATURE, _PNG_CHECKSUM = ("Software", "ordseg"), "ordseg-crc32"
+_TIFF_SIGNATURE = "ordseg mask, crc32 "
 _CHUNK_BYTES = 2**22
 
 
@@ -29,16 +32,25 @@ def png_signature(picture: Image.Image) -> PngImagePlugin.PngInfo:
     return info
 
 
+def tiff_signature(values: NDArray[Any]) -> str:
+    """The description with which a TIFF says that it is a prediction."""
+    return f"{_TIFF_SIGNATURE}{zlib.crc32(np.ascontiguousarray(values).data):08x}"
+
+
 def is_prediction(path: Path) -> bool:
     """Whether a file is a mask or an overlay of ordseg's that nobody has corrected since."""
     try:
         with path.open("rb", buffering=0) as file:
             start = file.read(1024)
+        if _TIFF_SIGNATURE.encode() in start:
+            import tifffile
+
+            return tiff_signature(tifffile.imread(path)).encode() in start
         if "\0".join(_PNG_SIGNATURE).encode() not in start:
-            return TIFF_SIGNATURE.encode() in start
+            return False
         with Image.open(path) as picture:  # An editor may keep the signature.
             return _PNG_CHECKSUM not in picture.info or picture.info[_PNG_CHECKSUM] == _checksum_of_pixels(picture)
-    except OSError:
+    except (OSError, ValueError):
         return False
 
 

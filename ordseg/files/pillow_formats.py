@@ -1,7 +1,8 @@
 """Reading the picture formats that Pillow knows."""
 
 import logging
-from pathlib import Path
+from dataclasses import replace
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -9,6 +10,9 @@ from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from ordseg.errors import OrdsegError
 from ordseg.files.raster import MAX_PIXELS, NO_VOLUMES, Raster, check_pixel_count, split_alpha, upright
+
+PNG_NO_DATA = "ordseg-no-data"
+"""The key of the text in which a predicted PNG declares its no-data value."""
 
 _PLAIN_PNG_MODES = ("L", "LA", "RGB", "RGBA", "I;16B", "LA;16B", "RGB;16B", "RGBA;16B")
 _EXIF_MARKERS = (b"eXIf", b"Xtexif", b"type exif", b"adobe.xmp")
@@ -20,19 +24,24 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-def read_with_pillow(path: Path) -> Raster:
+def read_with_pillow(stream: BinaryIO) -> Raster:
     """The picture, turned as its EXIF orientation says."""
-    with path.open("rb") as stream, Image.open(stream) as file:
+    with Image.open(stream) as file:
         check_pixel_count(file.width * file.height)
         # The further frames of a phone's JPEG are only previews.
         if file.format != "MPO" and getattr(file, "n_frames", 1) > 1:
             raise OrdsegError(f"it holds several frames, and {NO_VOLUMES}")
         if file.format == "PNG" and _stored_mode(file) in _PLAIN_PNG_MODES:
-            stream.seek(0)
-            return _read_png(stream.read(), file)
-        file.load()
-        ImageOps.exif_transpose(file, in_place=True)
-        return raster_of(file)
+            raster = _read_png(_whole(stream), file)
+        elif file.format == "JPEG2000" and file.mode not in ("P", "PA", "CMYK"):
+            raster = split_alpha(np.atleast_3d(imagecodecs.jpeg2k_decode(_whole(stream))))  # Pillow rescales the bits.
+        else:
+            file.load()
+            ImageOps.exif_transpose(file, in_place=True)
+            raster = raster_of(file)
+        if file.format in ("JPEG", "MPO") or (file.format == "WEBP" and b"VP8L" not in _whole(stream)):
+            return replace(raster, is_lossy=True)
+        return replace(raster, no_data=float(file.info[PNG_NO_DATA])) if PNG_NO_DATA in file.info else raster
 
 
 def raster_of(picture: Image.Image) -> Raster:
@@ -46,6 +55,11 @@ def raster_of(picture: Image.Image) -> Raster:
     colours = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
     alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
     return Raster(pixels[..., :1], alpha, np.pad(colours, ((0, 256 - len(colours)), (0, 0))))
+
+
+def _whole(stream: BinaryIO) -> bytes:
+    stream.seek(0)
+    return stream.read()
 
 
 def _stored_mode(png: ImageFile.ImageFile) -> object:

@@ -7,12 +7,12 @@ import numpy as np
 from ordseg.decoding import decode
 from ordseg.errors import OrdsegError, naming
 from ordseg.files.codes import LabelCodes
+from ordseg.files.mask_writing import mask_suffix, write_mask
 from ordseg.files.outputs import Outcome, names_of_outputs
 from ordseg.files.ownership import check_replaceable
 from ordseg.files.pairing import list_files
 from ordseg.files.parallel import map_in_threads
 from ordseg.files.probabilities import SUFFIXES, read_probabilities
-from ordseg.files.writing import mask_suffix, write_mask
 from ordseg.rules.rule_set import Rules
 
 

@@ -1,7 +1,7 @@
 """Predicting a whole folder, with reading, decoding and writing kept off the network's path."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,22 +10,31 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from ordseg.catalog.layouts.patterns import File, files_at, pictures_or_arrays
 from ordseg.data.sampling import EVALUATION_PIXELS, OVERLAP_PIXELS
 from ordseg.errors import OrdsegError
 from ordseg.files.atomic import atomic
 from ordseg.files.codes import LabelCodes
-from ordseg.files.outputs import Outcome, names_of_outputs
+from ordseg.files.mask_writing import mask_suffix, write_mask, write_png
+from ordseg.files.outputs import Outcome
 from ordseg.files.ownership import ARRAY_SIGNATURE, check_replaceable, is_prediction
-from ordseg.files.pairing import list_files
+from ordseg.files.pairing import split_extension
 from ordseg.files.parallel import map_in_threads, map_in_turn
-from ordseg.files.writing import write_mask, write_png
+from ordseg.files.tiff import Tag, position_of
 from ordseg.inference.predictor import Predictor, Prepared
+from ordseg.inference.sources import images_by_name
 from ordseg.report.pictures import overlay
 from ordseg.transforms.large_scores import MOST_VALUES_AT_ONCE
 
 _BATCH = 16
 
 Item = tuple[str, Prepared]
+
+
+class _Source(NamedTuple):
+    files: list[Path]
+    position: list[Tag]
+    mask: Path
 
 
 class _Batch(NamedTuple):
@@ -38,7 +47,7 @@ class Outputs:
     """Where predictions go.
 
     Attributes:
-        masks: One PNG per image, in the training masks' values.
+        masks: One PNG or GeoTIFF per image, in the training masks' values.
         overlays: The images, tinted by class.
         probabilities: One ``(K, H, W)`` float16 ``.npy`` per image.
         indices: Write labels 0, 1, 2 and so on instead of the training masks' values.
@@ -52,11 +61,12 @@ class Outputs:
 
 def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> Outcome:
     """Predict a file, or every image below a folder. Threads read ahead of the network, and others write behind it."""
-    sources, outcome = _sources(images, outputs), Outcome({}, [])
-    decode_and_write = partial(_decode_and_write, predictor, outputs)
+    outcome = Outcome({}, [])
+    sources = _sources(images, outputs, predictor.spec.channel_names, outcome.problems)
+    decode_and_write = partial(_decode_and_write, predictor, outputs, sources)
 
     def read(name: str) -> Item:
-        return name, predictor.prepare(sources[name])
+        return name, predictor.prepare(sources[name].files)
 
     def run_network(items: list[Item]) -> _Batch:
         return _Batch(items, predictor.log_probs([image for _, image in items]))
@@ -73,14 +83,18 @@ def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> Outc
     return outcome
 
 
-def _decode_and_write(predictor: Predictor, outputs: Outputs, batch: _Batch) -> dict[str, str | None]:
+def _decode_and_write(
+    predictor: Predictor, outputs: Outputs, sources: dict[str, _Source], batch: _Batch
+) -> dict[str, str | None]:
     """Returns the caveat about each image."""
     count, caveats = len(predictor.order), {}
     codes = LabelCodes.parse(range(count)) if outputs.indices else predictor.spec.codes
+    palette = None if outputs.indices else predictor.spec.colours
     for (name, image), log_probs, decoded in zip(*batch, predictor.decode(batch.log_probs), strict=True):
-        write_mask(outputs.masks / f"{name}.png", decoded.labels, codes)
+        labels = image.without_no_data(decoded.labels)
+        write_mask(sources[name].mask, labels, codes, palette, sources[name].position)
         if outputs.overlays:
-            write_png(outputs.overlays / f"{name}.png", overlay(image.sample.image, decoded.labels, count))
+            write_png(outputs.overlays / f"{name}.png", overlay(image.sample.image, labels, count))
         if outputs.probabilities:
             _write_probabilities(outputs.probabilities / f"{name}.npy", log_probs)
         caveats[name] = decoded.caveat
@@ -96,20 +110,33 @@ def _write_probabilities(path: Path, log_probs: Tensor) -> None:
         file.write(ARRAY_SIGNATURE)
 
 
-def _sources(images: Path, outputs: Outputs) -> dict[str, Path]:
+def _sources(images: Path, outputs: Outputs, channel_names: Sequence[str], problems: list[str]) -> dict[str, _Source]:
     """Each image by the name of its outputs, once it is sure that writing them destroys nothing."""
     folders = [folder for folder in (outputs.masks, outputs.overlays) if folder]
     if len({folder.resolve() for folder in folders}) < len(folders):
         raise OrdsegError("masks and overlays have the same file names; give each its own folder")
-    base = images.parent if images.is_file() else images
-    paths = [images] if images.is_file() else list_files(images)
-    if any(folder.resolve().is_relative_to(base.resolve()) for folder in folders):
-        paths = [path for path in paths if not is_prediction(path)]
-    if not paths:
+    if images.is_file():
+        files = [File(*split_extension(images.name), images)]
+    else:
+        files, patterns = files_at(images)
+        files = files if patterns else pictures_or_arrays(files)
+    # What an earlier run has written among the images is none of them.
+    if any(
+        folder.resolve().is_relative_to((images.parent if images.is_file() else images).resolve()) for folder in folders
+    ):
+        files = [file for file in files if not is_prediction(file.path)]
+    if not files:
         raise OrdsegError(f"{images}: it holds no images")
-    sources = names_of_outputs(paths, base)
-    kinds = [(outputs.masks, "png"), (outputs.overlays, "png"), (outputs.probabilities, "npy")]
-    check_replaceable(folder / f"{name}.{suffix}" for name in sources for folder, suffix in kinds if folder)
+
+    def source_of(item: tuple[str, list[Path]]) -> tuple[str, _Source]:
+        name, paths = item
+        position = position_of(paths[0])
+        return name, _Source(paths, position, outputs.masks / f"{name}{mask_suffix(2, position)}")
+
+    sources = dict(map_in_turn(source_of, images_by_name(files, channel_names, problems).items(), problems))
+    kinds = [(outputs.overlays, "png"), (outputs.probabilities, "npy")]
+    further = [folder / f"{name}.{suffix}" for name in sources for folder, suffix in kinds if folder]
+    check_replaceable([*(source.mask for source in sources.values()), *further])
     return sources
 
 

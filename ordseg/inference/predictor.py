@@ -24,7 +24,7 @@ from ordseg.functional.tensor_counts import most_probable
 from ordseg.grid import Grid
 from ordseg.models.evaluation_mode import in_evaluation_mode
 from ordseg.module import OrdinalSegmenter, load_module
-from ordseg.order import ClassOrder
+from ordseg.order import IGNORE, ClassOrder
 from ordseg.pipeline import pipeline_of
 from ordseg.rules.validity import check_fits
 from ordseg.sample import Labels, Sample
@@ -45,6 +45,11 @@ class Prepared(NamedTuple):
 
     sample: Sample
     inputs: list[Tensor]
+
+    def without_no_data(self, labels: Labels) -> Labels:
+        """The image's labels, ignored where it has no data."""
+        no_data = self.sample.no_data
+        return labels if no_data is None else np.where(no_data, np.uint8(IGNORE), labels)
 
 
 class Predictor:
@@ -129,12 +134,13 @@ class Predictor:
                 or a tensor with any channels first. Its values are those of the files.
 
         Returns:
-            uint8 labels of the image's shape.
+            uint8 labels of the image's shape. They are 255 where it is NaN, or its file declares no data.
         """
-        (decoded,) = self.decode(self.log_probs([self.prepare(image)]))
+        prepared = self.prepare(image)
+        (decoded,) = self.decode(self.log_probs([prepared]))
         if decoded.caveat:
             logger.warning("Note: %s: %s", next(iter(_paths_in(image)), "the image"), decoded.caveat)
-        return decoded.labels
+        return prepared.without_no_data(decoded.labels)
 
     @torch.inference_mode()
     def probabilities(self, image: ImageLike) -> NDArray[np.float32]:
@@ -165,7 +171,10 @@ class Predictor:
             if sample.grid.rank != self.spec.rank:
                 raise OrdsegError(f"it has {sample.grid.rank} spatial axes, but the model takes {self.spec.rank}")
             check_fits(sample.grid.shape, self.lead.enforcement.rules)
-            inputs = [pipeline_of(member).convert(values, pixels, member.checks_range)[0] for member in self.modules]
+            has_range = sample.no_data is None or not sample.no_data.all()
+            inputs = [
+                pipeline_of(each).convert(values, pixels, each.checks_range and has_range)[0] for each in self.modules
+            ]
             for member in self.modules:  # Refused now, it does not take the rest of its batch along.
                 pipeline_of(member).shape_for_network(sample.grid, member.options.assume or ())
         return Prepared(sample, inputs)

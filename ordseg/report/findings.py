@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ordseg.catalog.inspection import Inspection
+from ordseg.catalog.layouts.patterns import as_written
 from ordseg.catalog.plan import Plan
 from ordseg.catalog.spec import DataSpec
 from ordseg.errors import MOST_LISTED, short_list
@@ -27,6 +28,7 @@ def as_values(inspection: Inspection) -> dict[str, Any]:
     formats = [record.pixels for record in records]
     return {
         "images": len(records),
+        "files": where_files_are(inspection),
         "splits": {split: len(members) for split, members in inspection.splits.records.items() if members},
         "sizes": dict(Counter(format_shape(record.grid.shape) for record in records).most_common()),
         "formats": dict(Counter(f"{each.channels} x {each.dtype}" for each in formats).most_common()),
@@ -61,6 +63,13 @@ def as_values(inspection: Inspection) -> dict[str, Any]:
     }
 
 
+def where_files_are(inspection: Inspection) -> dict[str, Any]:
+    """The keys of a config that say which files are read, and how."""
+    layout, threshold = inspection.folder.layout, inspection.folder.threshold
+    patterns = {"images": as_written(layout.images), "masks": as_written(layout.masks)}
+    return patterns if threshold is None else patterns | {"threshold": threshold}
+
+
 def upright_augmentation(plan: Plan) -> dict[str, Any]:
     """The plan's settings that keep stacked classes the right way up; none for nested ones."""
     names = ("rotation", "vertical_flip", "horizontal_flip", "depth_flip") if any(plan.stacked) else ()
@@ -74,7 +83,8 @@ def as_text(inspection: Inspection) -> str:
     width = max(len(name) for name in inspection.order.names)
     total = sum(each["count"] for each in values["contacts"])
     lines = [
-        f"{values['images']} images in {inspection.root}: {inspection.splits}",
+        f"{values['images']} images in {inspection.folder.root}: {inspection.splits}",
+        *(f"{name.title() + ':':<9} {_listed(value)}" for name, value in values["files"].items()),
         f"Sizes:    {_with_counts(values['sizes'])}",
         f"Channels: {_with_counts(values['formats'])}, values {low:g} to {high:g}",
         "",
@@ -135,6 +145,10 @@ def _order_lines(inspection: Inspection, values: dict[str, Any]) -> list[str]:
 def _rule_lines(inspection: Inspection) -> list[str]:
     lines = rule_lines(inspection.rules, inspection.scan.rank, inspection.plan.evidence)
     return ["Rules for a valid mask:", *lines] if lines else ["Rules for a valid mask: the masks show none."]
+
+
+def _listed(value: object) -> str:
+    return short_list(value) if isinstance(value, list) else str(value)
 
 
 def _with_counts(counts: dict[str, int]) -> str:

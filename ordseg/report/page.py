@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, Template
 from PIL import Image
 
 from ordseg.files.writing import write_csv, write_json, write_text
@@ -46,17 +46,15 @@ def render(
     notes: Sequence[str] = (),
 ) -> str:
     """One self-contained page, whose size does not grow with the number of images."""
-    environment = Environment(loader=PackageLoader("ordseg.report", "."), autoescape=True, trim_blocks=True)
-    environment.filters |= {"percent": _percent, "number": _number, "data_url": _data_url}
     order, confusion = evaluation.order, evaluation.confusion
-    return environment.get_template("page.html").render(
+    return template("page.html").render(
         title=title,
         scores=scores,
         table=SCORES,
         headlines=headlines(scores),
         evaluation=evaluation,
         names=order.names,
-        colours=[f"#{bytes(colour).hex()}" for colour in class_colours(len(order))],
+        colours=css_colours(len(order)),
         per_class=evaluation.per_class(),
         shares=confusion / confusion.sum(axis=1, keepdims=True).clip(min=1),
         diagrams={
@@ -67,6 +65,18 @@ def render(
         decoding=decoding,
         notes=notes,
     )
+
+
+def template(name: str) -> Template:
+    """One of the package's pages, in which users' text stays text."""
+    environment = Environment(loader=PackageLoader("ordseg.report", "."), autoescape=True, trim_blocks=True)
+    environment.filters |= {"percent": _percent, "number": _number, "data_url": _data_url}
+    return environment.get_template(name)
+
+
+def css_colours(num_classes: int) -> list[str]:
+    """The colour of each label, as a page writes it."""
+    return [f"#{bytes(colour).hex()}" for colour in class_colours(num_classes)]
 
 
 class Headline(NamedTuple):

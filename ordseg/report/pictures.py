@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ordseg.grid import Shape
 from ordseg.order import IGNORE, ClassOrder
-from ordseg.sample import Labels, Pixels, look_up, resize_labels
+from ordseg.sample import Labels, Pixels, Sample, look_up, resize_labels
 from ordseg.scores import forbidden_pixels
 
 Picture = NDArray[np.uint8]
@@ -42,6 +43,19 @@ def overlay(image: Pixels, labels: Labels, num_classes: int) -> Image.Image:
     return Image.blend(Image.fromarray(viewable(image)), tint, 0.4)
 
 
+def labelled_panels(sample: Sample, num_classes: int) -> dict[str, Picture]:
+    """Small pictures of an image and its labels, by title."""
+    height, width = _panel_shape(sample.grid.shape)
+    image = Image.fromarray(viewable(sample.image)).resize((width, height))
+    labels = resize_labels(sample.labels, (height, width))
+    tinted = overlay(np.moveaxis(np.asarray(image), 2, 0), labels, num_classes)
+    return {
+        "image": np.asarray(image),
+        "with its labels": np.asarray(tinted),
+        "labels": class_colours(num_classes)[labels],
+    }
+
+
 def agreement(truth: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> Picture:
     """One class: red where only predicted, green where only true, and blue where both."""
     return _AGREEMENT[2 * truth + predicted]
@@ -59,8 +73,7 @@ def panels(
     clashes = forbidden_pixels(counted, order)[middle]
     image, truth, counted = None if image is None else image[middle], truth[middle], counted[middle]
 
-    scale = PANEL_SIDE / max(truth.shape)
-    height, width = (max(1, round(side * scale)) for side in truth.shape)
+    height, width = _panel_shape(truth.shape)
     true, seen, marked = (resize_labels(each, (height, width)) for each in (truth, counted, clashes.astype(np.uint8)))
     rows, columns = np.nonzero(clashes)  # shrinking must not hide a contact
     marked[rows * height // truth.shape[0], columns * width // truth.shape[1]] = 1
@@ -70,3 +83,7 @@ def panels(
     if focus is not None:
         drawn[f"agreement: {order.names[focus]}"] = agreement(true == focus, seen == focus)
     return drawn | {"forbidden contacts": np.where(marked[..., None], _MARK, colours[seen] // 3).astype(np.uint8)}
+
+
+def _panel_shape(shape: Shape) -> Shape:
+    return tuple(max(1, round(side * PANEL_SIDE / max(shape))) for side in shape)

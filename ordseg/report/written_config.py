@@ -6,7 +6,7 @@ from typing import Any
 
 from ordseg.catalog.inspection import Inspection
 from ordseg.catalog.recipe import RECIPE
-from ordseg.report.findings import upright_augmentation
+from ordseg.report.findings import upright_augmentation, where_files_are
 from ordseg.rules.declared import as_keys
 
 _RULE_COMMENTS = {
@@ -20,16 +20,16 @@ _RULE_COMMENTS = {
 }
 
 
-def config_text(inspection: Inspection, locations: Mapping[str, str]) -> str:
-    """Commented YAML. ``locations`` are the folder options that ``inspect`` was given."""
+def config_text(inspection: Inspection, given: Mapping[str, str]) -> str:
+    """Commented YAML. ``given`` are further options of the data section that ``inspect`` was given."""
     order, spec = inspection.order, inspection.plan.spec
     size, crop, codes = spec.size, spec.crop, spec.codes.to_dict()
     is_listed_chain = order.is_chain and list(order.depth) == sorted(order.depth)
     lines = [
         "# Written by ordseg inspect. Train with: ordseg train --config THIS_FILE --out RUN",
         "data:",
-        f"  root: {_value(str(inspection.root.resolve()))}",
-        *(f"  {name}: {_value(value)}" for name, value in locations.items()),
+        f"  root: {_value(str(inspection.folder.root.resolve()))}",
+        *(f"  {name}: {_value(value)}" for name, value in (where_files_are(inspection) | dict(given)).items()),
         f"  classes:  # name: mask value{', outermost first' if order.edges else ''}",
         *(
             f"    {_name(name)}: {_value(_single(values))}"

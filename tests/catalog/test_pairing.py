@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from ordseg.catalog.index import find_indexed_pairs
+from ordseg.catalog.data_folder import read_folder
 from ordseg.errors import OrdsegError
 
 
@@ -10,7 +10,7 @@ def find(root, names, **options):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
-    return find_indexed_pairs(root, **options)
+    return read_folder(root, **options).found
 
 
 @pytest.mark.parametrize(
@@ -44,10 +44,15 @@ def test_one_file_per_class(tmp_path, masks):
 
 
 def test_all_problems_are_found_at_once(tmp_path):
-    names = ["images/a_1.png", "masks/a_1_2.png", "images/b.png", "masks/b.png", "masks/b_mask.png"]
+    names = ["images/a_1.png", "masks/a_1_2.png", "images/b.png", "masks/b.png", "masks/b.bmp"]
     problems = find(tmp_path, [*names, "images/c.png", "images/c.jpg", "masks/c.png"]).problems
-    assert len(problems) == 3
-    for expected in ("a_1.png: it has no mask", "b.png: more than one mask", "c.png: c.jpg has the same name"):
+    assert len(problems) == 4
+    for expected in (
+        "a_1.png: it has no mask; ",
+        "a_1_2.png: no image has this mask",
+        "b.png: more than one mask",
+        "c.png: c.jpg has the same name",
+    ):
         assert expected in "\n".join(problems)
 
 

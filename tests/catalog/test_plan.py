@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ordseg.catalog.index import find_indexed_pairs
+from ordseg.catalog.data_folder import read_folder
 from ordseg.catalog.inspection import inspect_folder
 from ordseg.data import FolderDataModule
 from ordseg.experiments.run import Run
@@ -19,9 +19,7 @@ def strata(seed):
 
 
 def both_plans(root):
-    inspection = inspect_folder(
-        root, find_indexed_pairs(root, None, None, None, None), ["background=0", "ring=128", "core=255"]
-    )
+    inspection = inspect_folder(read_folder(root), ["background=0", "ring=128", "core=255"])
     data = FolderDataModule(root, CLASSES)
     data.setup("test")
     return inspection, data

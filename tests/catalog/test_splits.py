@@ -46,7 +46,7 @@ def test_a_missing_split_is_carved_from_train():
     pairs = pairs_of(40, lambda k: "test" if k > 30 else "train", lambda k: "anna" if k in (30, 31) else None)
     splits = split(pairs)
     assert named(splits, "test") == {str(k) for k in range(31, 41)}
-    assert len(named(splits, "val")) == 6
+    assert len(named(splits, "val")) == 4  # of the 30 for training, and not of all 40
 
 
 def test_folds_share_one_test_set_and_cover_the_rest():

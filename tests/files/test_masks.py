@@ -5,6 +5,7 @@ from PIL import Image
 
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes
+from ordseg.files.mask_writing import write_mask
 from ordseg.files.masks import read_mask
 from tests.helpers import GREYS, rings, save
 
@@ -30,7 +31,7 @@ FORMS = {
     "optimised grey palette": (paletted(2 - LABELS, np.repeat(GREYS[::-1], 3)), [0, 128, 255]),
     "grey palette by index": (paletted(LABELS, np.repeat(GREYS, 3)), [0, 1, 2]),
     "greys": (GREYS[LABELS], [0, 128, 255]),
-    "drifted greys": (np.uint8([2, 127, 250])[LABELS], [0, 128, 255]),
+    "half of 255, rounded down": (np.uint8([0, 127, 255])[LABELS], [0, 128, 255]),
     "grey as RGB": (Image.fromarray(GREYS[LABELS]).convert("RGB"), [0, 128, 255]),
     "grey with alpha": (Image.fromarray(GREYS[LABELS]).convert("LA"), [0, 128, 255]),
     "colours": (COLOURS[LABELS], COLOUR_NAMES),
@@ -100,6 +101,7 @@ def test_a_blend_never_becomes_the_middle_class(tmp_path, resample):
         ([0, 1, 255], [0, 1, 2], "255 "),
         ([0, 40, 255], [0, 255], "40 "),
         ([0, 1, 1], [0, 255], "1 "),
+        ([11, 42, 81], [11, 41, 81], "42 "),
     ],
 )
 def test_an_undeclared_label_is_named_with_its_count(tmp_path, values, classes, message):
@@ -110,7 +112,8 @@ def test_an_undeclared_label_is_named_with_its_count(tmp_path, values, classes, 
 @pytest.mark.parametrize("classes", [[0, 128, 255], COLOUR_NAMES, [0, 300, 60000], [[5, 6], 1, 0]])
 def test_encoding_is_the_inverse(tmp_path, classes):
     codes = LabelCodes.parse(**LabelCodes.parse(classes).to_dict())
-    np.testing.assert_array_equal(decode(save(tmp_path / "m.png", codes.to_values(LABELS)), classes).labels, LABELS)
+    write_mask(tmp_path / "m.png", LABELS, codes)
+    np.testing.assert_array_equal(decode(tmp_path / "m.png", classes).labels, LABELS)
 
 
 def test_a_tiff_of_booleans_is_not_inverted(tmp_path):

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from ordseg.catalog.layouts.by_name import match
 from ordseg.data.base import OrdinalDataModule
 from ordseg.data.datasets.driving_trees import DRIVABLE, Tree, driving_classes
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes, MaskLabels
 from ordseg.files.masks import read_mask
-from ordseg.files.pairing import Found, NamedFile, Pair, listed, match
+from ordseg.files.pairing import Found, NamedFile, Pair, listed
 from ordseg.grid import check_same_shape
 
 NoDrivable = Literal["wroadagents_nodrivable", "wroadagents_nodrivable_noabstract"]

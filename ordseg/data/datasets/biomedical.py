@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
-from ordseg.catalog.layout import find_pairs
+from ordseg.catalog.data_folder import read_folder
 from ordseg.data.base import OrdinalDataModule
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes, MaskLabels
@@ -37,7 +37,9 @@ class _GreyBandsDataModule(OrdinalDataModule):
         self.root = Path(root).expanduser()
 
     def find_pairs(self) -> Found:
-        return find_pairs(self.root / "subset" if (self.root / "subset").is_dir() else self.root, "imgs", "masks")
+        return read_folder(
+            self.root / "subset" if (self.root / "subset").is_dir() else self.root, "imgs", "masks"
+        ).found
 
 
 class BreastAestheticsDataModule(_GreyBandsDataModule):

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ordseg.catalog.layouts.by_name import match
 from ordseg.catalog.splits import SPLITS
 from ordseg.data.folder import FolderDataModule
-from ordseg.files.pairing import Found, listed, match
+from ordseg.files.pairing import Found, listed
 
 _ON_THE_ROAD = {"pavement": 4, "car": 8, "pedestrian": 9, "bicyclist": 10}
 

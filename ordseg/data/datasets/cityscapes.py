@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from ordseg.catalog.layouts.by_name import match
 from ordseg.data.base import OrdinalDataModule
 from ordseg.data.datasets.bdd import NoDrivable
 from ordseg.data.datasets.driving_trees import Void, driving_classes
 from ordseg.errors import OrdsegError
-from ordseg.files.pairing import Found, NamedFile, listed, match
+from ordseg.files.pairing import Found, NamedFile, listed
 
 
 class CityscapesDataModule(OrdinalDataModule):

@@ -13,7 +13,7 @@ from PIL import Image
 
 from ordseg.experiments.run_record import EXAMPLES
 from ordseg.experiments.studies.results import Setting, chosen_settings
-from ordseg.files.writing import write_png
+from ordseg.files.mask_writing import write_png
 from ordseg.scores import SCORES
 
 _PLOTTED = ("dice", "up", "cs_argmax")
