@@ -82,8 +82,10 @@ def _is_unlabelled(tally: Tally, white: int, ids: set[int]) -> bool:
     beside = [kind - {white} for kind, paths in tally.kinds.items() if white in kind and len(kind) > 1 for _ in paths]
     if not beside:  # It is rare, or it fills whole masks.
         return True
-    if all(kind == {0} for kind in beside) and (one := min(ids - {0}, default=0)) and tally.holding(one):
-        raise _two_kinds(tally, one, white)
+    drawn = sorted(code for code in ids if code and tally.holding(code))
+    lowest = [code for code in drawn if code < MIN_SPACING] or drawn
+    if lowest and all(kind.isdisjoint(lowest) for kind in beside):
+        raise _two_kinds(tally, lowest[0], white)
     is_background = 0 not in ids and tally.pixels[white] > sum(tally.pixels[code] for code in ids)
     return not is_background
 

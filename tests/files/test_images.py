@@ -113,3 +113,65 @@ def test_an_interlaced_16_bit_png_keeps_its_low_bits(tmp_path):
     header = chunk(b"IHDR", struct.pack(">2I5B", 1, 1, 16, 2, 0, 0, 1))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + one_pixel + chunk(b"IEND", b""))
     assert read_image(tmp_path / "a.png").tolist() == [[[1000, 2000, 3000]]]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_jpeg_2000_and_ppm_keep_their_values(tmp_path, channels, bits):
+    values = np.ascontiguousarray(DEEP[..., :channels] << (bits - 12))
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(values.squeeze(), level=0, bitspersample=bits))
+    header = f"P{5 if channels == 1 else 6}\n# a comment\n56 40\n{2**bits - 1}\n".encode()
+    (tmp_path / "a.ppm").write_bytes(header + values.astype(">u2").tobytes())
+    for name in ("a.jp2", "a.ppm"):
+        np.testing.assert_array_equal(read_image(tmp_path / name), values)
+
+
+def test_pgm_labels_are_not_stretched(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 56 40 2\n" + rings().tobytes())
+    (tmp_path / "b.pgm").write_text("P2\n56 40\n2\n" + " ".join(map(str, rings().ravel())) + "\n")
+    for name in ("a.pgm", "b.pgm"):
+        np.testing.assert_array_equal(read_image(tmp_path / name)[..., 0], rings())
+
+
+@pytest.mark.parametrize("array", [DEEP, DEEP.transpose(2, 0, 1), np.asfortranarray(DEEP).astype(">u2")])
+def test_an_array_has_its_channels_along_the_short_axis(tmp_path, array):
+    np.save(tmp_path / "a.npy", array)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.npy"), DEEP)
+
+
+def test_an_array_of_objects_is_never_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", {"masks": rings()})
+    with pytest.raises(OrdsegError, match="no plain array"):
+        read_image(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_display_table_colours_nothing_and_min_is_white_is_no_negative(tmp_path, dtype):
+    white = np.iinfo(dtype).max
+    values, ramp = RGB[..., :1].astype(dtype), np.linspace(0, 65535, white + 1)
+    fire = np.stack([(2 * ramp).clip(max=65535), ramp, ramp[::-1] / 2]).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "table.tif", values[..., 0], photometric="palette", colormap=fire)
+    tifffile.imwrite(tmp_path / "negative.tif", white - values[..., 0], photometric="miniswhite")
+    for name in ("table.tif", "negative.tif"):
+        np.testing.assert_array_equal(read_image(tmp_path / name), values)
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif", "tif"])
+def test_the_palette_of_a_photograph_is_its_colours(tmp_path, suffix):
+    picture = Image.fromarray(RGB).quantize(256)
+    np.testing.assert_array_equal(read_image(save(tmp_path / f"a.{suffix}", picture)), picture.convert("RGB"))
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.png"])
+@pytest.mark.parametrize("compression", ["jpeg", "zlib"])
+def test_overviews_are_no_volume_whatever_the_file_is_called(tmp_path, name, compression):
+    smooth = photo(rings(), noise=0)
+    with tifffile.TiffWriter(tmp_path / name) as file:
+        for step in (1, 2, 4):
+            file.write(smooth[::step, ::step], compression=compression, subfiletype=int(step > 1), metadata=None)
+    assert np.abs(read_image(tmp_path / name).astype(int) - smooth).mean() < (4 if compression == "jpeg" else 1e-9)
+
+
+def test_ycbcr_becomes_rgb(tmp_path):
+    read = read_image(save(tmp_path / "a.tif", Image.fromarray(RGB).convert("YCbCr")))
+    assert np.abs(read.astype(int) - RGB).max() <= 3

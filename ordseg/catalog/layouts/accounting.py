@@ -17,7 +17,8 @@ def pairs_of(layout: Layout) -> tuple[Found, Matching]:
     """The pairs, and the matching, whose lone images and masks are still to be reported."""
     problems: list[str] = []
     masks, pictures = (Place(patterns).among(layout.files) for patterns in (layout.masks, layout.images))
-    images = without(pictures, masks)
+    images_win = min(each.fixed_letters for each in layout.images) > max(each.fixed_letters for each in layout.masks)
+    images, masks = (pictures, without(masks, pictures)) if images_win else (without(pictures, masks), masks)
     matching = match_masks(cases_of(layout.images, images, problems), layout.masks, masks)
     notes = list(matching.notes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from ordseg.catalog.layouts.candidates import Candidate, find_candidates
@@ -101,7 +102,9 @@ def _guess_layout(files: list[File], images: Place, masks: Place, class_names: S
     coco = coco_files(mask_files)
 
     has_images = False
-    for image_files, ways in _ways_to_see_images(others, images):
+    for image_files, ways in chain(
+        _ways_to_see_images(others, images), _ways_to_see_images(files if is_apart else [], images)
+    ):
         has_images = True
         rest = without(mask_files, [*image_files, *coco])
         patterns, cases, candidates = best_way(ways, image_files, rest, masks.patterns)

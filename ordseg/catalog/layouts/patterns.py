@@ -103,6 +103,11 @@ class Pattern:
         fixed = re.split(r"\{\w+\}|\*", self.stem)[0]
         return fixed[: fixed.rfind("/") + 1].replace("{{", "{").replace("}}", "}")
 
+    @cached_property
+    def fixed_letters(self) -> int:
+        """How much of a path it spells out. Of two patterns that fit a file, that with more is meant."""
+        return sum(map(str.isalnum, _PART.sub("", self.stem)))
+
     def readings(self, file: File) -> Iterator[Fields]:
         """Each way in which a file fits, with the longest case first."""
         longest_case = None

@@ -16,6 +16,7 @@ _NO_CLASS_WORDS = (
     *("manual", "expert", "rater", "grader", "observer", "annotator", "reader", "doctor", "st", "nd", "rd", "th"),
     *("fov", "roi", "old", "new", "copy", "corrected", "v"),
 )
+_NUMBERED_CLASSES = ("class", "category", "layer")
 _PIECE_NUMBER = re.compile(rf"(?<={SEPARATOR})\d+$")
 _OBJECTS_OF_VOC = "segmentationobject/"
 _MOST_PATTERNS = 5
@@ -48,6 +49,8 @@ def choose_truth(candidates: Sequence[Candidate], needed: set[int], class_names:
             return [candidate.pattern for candidate in candidates]
         return [Pattern.of_files(f"{start}*{end}", files)]  # Each mask has a word of its own.
 
+    if all(len(tag) == 1 or tag.isdigit() for tag in tags):  # What they number is said before them, if at all.
+        tags = [f"{word}{tag}" if (word := "".join(words_of(start)[-1:])) in _NUMBERED_CLASSES else "" for tag in tags]
     could_be_classes = per_class is not None and are_one_class_each(candidates)
     if per_class and could_be_classes:
         are_top_folders = per_class.startswith("{class}/")  # Such a folder may just as well outline the field of view.
