@@ -11,7 +11,7 @@ from ordseg.catalog.group_column import AUTO, BY_NAME, GIVEN
 from ordseg.catalog.index import apply_index
 from ordseg.catalog.layouts.accounting import pairs_of
 from ordseg.catalog.layouts.guessing import Layout, find_layout
-from ordseg.catalog.layouts.patterns import Where, files_below, pictures_or_arrays
+from ordseg.catalog.layouts.patterns import CLASS, Where, files_below, pictures_or_arrays
 from ordseg.catalog.layouts.split_lists import with_listed_splits
 from ordseg.catalog.soft_maps import MAJORITY, is_named_soft, with_threshold
 from ordseg.errors import OrdsegError, check_choice
@@ -49,18 +49,19 @@ def read_folder(
 ) -> DataFolder:
     """Pair the images below ``root`` with their truth. The arguments are those of ``FolderDataModule``."""
     layout = find_layout(root, images, masks, class_names)
-    found, matching = pairs_of(layout)
+    matching = pairs_of(layout)
     own = (path for path in sorted(root.iterdir()) if path.name.lower() == "index.csv")
     if path := root / index if index else next(own, None):
-        found = apply_index(found, matching, path, select, group_by)
+        matching = apply_index(matching, path, select, group_by)
     elif select:
         raise OrdsegError(f"{root}: `select` needs an index.csv to select from")
     else:
         check_choice("with no index.csv to take a column from, group_by", group_by, (AUTO, BY_NAME, GIVEN))
-        found = with_listed_splits(root, found, matching)
-    found.problems += matching.missing_masks() + matching.missing_images()
+        matching = with_listed_splits(root, matching)
+    found = matching.as_found()
 
-    if threshold is None and all(is_named_soft(pattern.stem) for pattern in layout.masks):
+    # A file of one class can have greys for no other reason. One of all the classes can.
+    if threshold is None and all(CLASS in pattern.fields and is_named_soft(pattern.stem) for pattern in layout.masks):
         threshold = MAJORITY
         found.notes.append(f"by their names the masks are soft maps, which are cut at `threshold: {threshold}`")
     if threshold is None:

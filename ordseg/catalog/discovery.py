@@ -10,15 +10,18 @@ from ordseg.catalog.false_classes import check_not_objects, check_not_scaled
 from ordseg.catalog.legends import Legend
 from ordseg.catalog.mask_files import MaskFiles
 from ordseg.catalog.mask_values import are_ids, find_classes, name_of, usually_ignored
+from ordseg.catalog.soft_maps import is_named_soft
 from ordseg.catalog.tally import Tally
 from ordseg.errors import OrdsegError, short_list
-from ordseg.files.codes import LabelCodes
+from ordseg.files.codes import MIN_SPACING, LabelCodes
+from ordseg.files.formats import ARRAY_SUFFIX, read_raster
 from ordseg.files.masks import COLOUR, NO_VALUE, Mask, distances, format_code, parse_code
 from ordseg.files.outlines import ERASED, IGNORED
 from ordseg.files.pairing import fold_case
 from ordseg.files.truth import binary_layer, plane_tag
 
 _LOOKED_AT = 12
+_COVERED = 0.97  # Unlabelled pixels, and those between soft classes, are in no plane either.
 _BACKGROUND = "background"
 
 
@@ -80,13 +83,19 @@ def _of_named_layers(masks: MaskFiles, order: Sequence[str] | None) -> Classes:
 
 
 def _of_planes(masks: MaskFiles, order: Sequence[str] | None) -> Classes:
-    """Where the planes leave most masks' pixels uncovered, those are a background with the value 0."""
+    """Where the planes leave an area uncovered, that is a background with the value 0."""
     _check_all_are_layers(masks)
     if order:
         names, groups = _parse_order(order)
         return Classes(names, LabelCodes.parse([list(group) for group in groups]))
+    first = masks.pairs[0]
+    if first.image.suffix == ARRAY_SUFFIX and len(masks.of(first)) == read_raster(first.image).pixels.shape[2] > 4:
+        raise OrdsegError(
+            f"{first.image} and its mask have as many planes as each other, so they seem to be volumes, which are not "
+            "read yet. If the mask has a plane for each class, list them with --order"
+        )
     some = [list(map(binary_layer, masks.of(pair).values())) for pair in masks.some_pairs(_LOOKED_AT)]
-    first_value = int(not all(np.any(planes, axis=0).all() for planes in some))
+    first_value = int(np.mean([np.any(planes, axis=0).mean() for planes in some]) < _COVERED)
     area, planes = _areas(masks), range(len(masks.tags - {""}))
     values = [0] * first_value + [first_value + k for k in sorted(planes, key=lambda k: -area[plane_tag(k)])]
     note = f"each plane of a mask is a class, and the first has the value {first_value}"
@@ -108,6 +117,12 @@ def _of_values(
     if legend:
         return _of_legend(tally, legend.as_stored(tally.pixels), ignore)
     some = [masks.of(pair)[""].without_no_data() for pair in masks.some_pairs(_LOOKED_AT)]
+    has_greys = len(tally.pixels) > 2 and max(tally.pixels) >= MIN_SPACING
+    if has_greys and is_named_soft("/".join(some[0].path.parts[-2:])):
+        raise OrdsegError(
+            f"by its name, {some[0].path} may be a soft map. If so, pass --threshold 0.5. "
+            "If each value is a class, list them with --order"
+        )
     check_not_objects(some, tally)
     check_not_scaled(some, tally)
     found = find_classes(tally, ignore)

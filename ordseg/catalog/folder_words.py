@@ -8,10 +8,11 @@ BOUNDARY = re.compile(r"(?<=[-_. /])|(?=[-_. /])|(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_
 """Where a word or a number of a name begins or ends, as in ``case01_outerMap``."""
 
 IMAGE_WORDS = ("images", "image", "imgs", "img")
-MASK_WORDS = (
-    *("masks", "mask", "labels", "label", "annotations", "annotation", "ann", "annot", "manual", "truth"),
+_MASK_FOLDERS = (
+    *("masks", "mask", "labels", "label", "annotations", "annotation"),
     *("segmentations", "segmentation", "seg", "gt", "groundtruth", "ground_truth"),
 )
+MASK_WORDS = (*_MASK_FOLDERS, "ann", "annot", "manual", "truth")
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -23,7 +24,7 @@ SHORT_SPLITS = {"tr": "train", "ts": "test"}
 _SPLIT = "|".join(sorted(SPLIT_WORDS, key=len, reverse=True))
 _SPLIT_FOLDER = re.compile(rf"({_SPLIT})(?:{SEPARATOR}?(?:set|data|dataset|\d{{4}}))?", re.IGNORECASE)
 _ROLE_FOLDER = re.compile(
-    rf"(?:(?P<before>{_SPLIT}){SEPARATOR}?)?(?:jpe?g|png)?(?P<role>{'|'.join(IMAGE_WORDS + MASK_WORDS)})"
+    rf"(?:(?P<before>{_SPLIT}){SEPARATOR}?)?(?:jpe?g|png)?(?P<role>{'|'.join(IMAGE_WORDS + _MASK_FOLDERS)})"
     rf"(?:{SEPARATOR}?(?:dir|(?P<after>{_SPLIT}|tr|ts)))?",
     re.IGNORECASE,
 )
@@ -33,6 +34,12 @@ _ROLE_FOLDER = re.compile(
 def role_folder(folder: str) -> re.Match[str] | None:
     """The match of a folder whose whole name says ``images`` or ``masks``, and perhaps a split."""
     return _ROLE_FOLDER.fullmatch(folder)
+
+
+def with_split_field(folders: str) -> str:
+    """Part of a pattern, with ``{split}`` for the first split in its folders, as in ``Task1_Training_Input/``."""
+    word = re.search(rf"(?<![^\W\d_])(?:{_SPLIT})(?![^\W\d_])(?=.*/)", folders, re.IGNORECASE)
+    return folders[: word.start()] + "{split}" + folders[word.end() :] if word and "{split}" not in folders else folders
 
 
 def words_of(name: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -41,13 +40,10 @@ def read_index(path: Path) -> list[tuple[int, dict[str, str]]]:
     raise OrdsegError(f"{path}: it has no `stem` column; its header should be stem,split,group")
 
 
-def apply_index(
-    found: Found, matching: Matching, path: Path, select: Mapping[str, object] | None, group_by: str
-) -> Found:
+def apply_index(matching: Matching, path: Path, select: Mapping[str, object] | None, group_by: str) -> Matching:
     """Give the pairs their split and group, and keep those whose row has the cells of ``select``.
 
-    The index says which images are meant. So those that it skips, and the masks of others, are no longer missed in
-    ``matching``.
+    The index says which images are meant. So those that it skips need no mask, and the masks of others are no fault.
     """
     rows = read_index(path)
     wanted = {column.casefold(): fold_case(str(cell)) for column, cell in (select or {}).items()}
@@ -59,22 +55,13 @@ def apply_index(
     for column, cells in columns.items():
         if "split" not in columns and cells and cells <= SPLIT_WORDS.keys():
             raise OrdsegError(f"{path}: its column {column!r} holds splits; name it `split`")
-    spellings: dict[str, list[Pair]] = defaultdict(list)
-    lone = [Pair(case.name, case.file.path, {}) for case in matching.without_mask]
-    for pair in found.pairs + lone:
-        for name in (pair.name, pair.image.as_posix()):
-            parts = fold_case(name).split("/")
-            for start in range(len(parts)):
-                spellings["/".join(parts[start:])].append(pair)
-
-    problems = []
+    spellings, problems = matching.by_spelling(), []
     listed: dict[str, dict[str, str]] = {}
     for line, row in rows:
         stem, split = row.get("stem", ""), row.get("split", "").casefold()
-        key = fold_case(stem).replace("\\", "/").removeprefix("./")
-        pairs = [pair for pair in spellings[key] if fold_case(pair.name) == key] or spellings[key]
+        pairs = spellings.named(stem)
         if not pairs:
-            padded = [name for name in spellings if spellings[name] and name.lstrip("0") == key]
+            padded = [name for name in spellings.pairs if name.lstrip("0") == fold_case(stem)]
             hint = f"if a spreadsheet cut the zeros off {padded[0]}, format the column as text" if padded else None
             problem = f"no image and mask are named {stem!r}; {hint or 'mend or remove the row'}"
         elif row.get(_SURPLUS):
@@ -97,20 +84,17 @@ def apply_index(
         return is_selected and row.get("split", "").casefold() != SKIP
 
     kept, notes = [], []
-    for pair in found.pairs:
+    for pair in matching.pairs:
         if pair.name not in listed:
             problems.append(f"{pair.image}: {path.name} does not list it; add a row, with the split {SKIP} if unused")
         elif is_used(row := listed[pair.name]):
             kept.append(replace(pair, split=SPLIT_WORDS.get(row.get("split", "").casefold(), pair.split)))
-    matching.without_mask = [
-        case for case in matching.without_mask if case.name not in listed or is_used(listed[case.name])
-    ]
+    lone = [case for case in matching.without_mask if case.name not in listed or is_used(listed[case.name])]
     if spare := matching.without_image:
         notes.append(f"{len(spare)} masks have no image and are not used, such as {spare[0]}")
-        matching.without_image = []
     with naming(path):
         grouped = _with_groups(kept, [listed[pair.name] for pair in kept], list(columns), group_by)
-    return Found(grouped.pairs, found.problems + problems, found.notes + notes + grouped.notes)
+    return Matching(grouped.pairs, lone, [], matching.problems + problems, matching.notes + notes + grouped.notes)
 
 
 def _with_groups(pairs: list[Pair], rows: list[dict[str, str]], header: list[str], group_by: str) -> Found:

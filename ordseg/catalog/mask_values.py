@@ -7,13 +7,13 @@ import numpy as np
 
 from ordseg.catalog.tally import Tally
 from ordseg.errors import OrdsegError
-from ordseg.files.codes import HALVES, MIN_SPACING
+from ordseg.files.codes import HALVES, MIN_SPACING, WHITES
 from ordseg.files.masks import COLOUR, distances, format_code, parse_code
 from ordseg.order import MAX_CLASSES
 
 _VOID_OF_VOC = parse_code("#e0e0c0")
-_WHITES = (255, 65535)
 _WELL_BELOW_WHITE = 0.8
+_MANY_IDS, _LARGE_ID = 8, 64
 _DRIFT = 8
 _LINE = 0.55  # Equal neighbours per pixel: a drawn line has more, and scattered blends have fewer.
 _NOTICEABLE, _NOTICEABLE_LINE, _VERY_RARE = 1e-3, 5e-4, 1e-4  # shares of all pixels
@@ -55,7 +55,7 @@ def usually_ignored(present: Iterable[int], classes: Collection[int]) -> list[in
     """Those of the ``present`` values that mean "unlabelled" by custom, beside classes that are known."""
 
     def is_void(code: int) -> bool:
-        return code == _VOID_OF_VOC or (code in _WHITES and max(classes) < _WELL_BELOW_WHITE * code)
+        return code == _VOID_OF_VOC or (code in WHITES and max(classes) < _WELL_BELOW_WHITE * code)
 
     return [code for code in present if code not in classes and (code < 0 or is_void(code))]
 
@@ -69,10 +69,10 @@ def are_ids(codes: Collection[int]) -> bool:
 
 def _guess_ignored(tally: Tally, meant: set[int]) -> list[int]:
     """Negative values, VOC's void colour, and white where it stands among ids."""
-    others = meant - {*_WHITES, _VOID_OF_VOC}
+    others = meant - {*WHITES, _VOID_OF_VOC}
     usual = usually_ignored(tally.pixels, others or [0])
-    whites = [code for code in usual if code in _WHITES and are_ids(others)]
-    return [code for code in usual if code not in _WHITES] + [
+    whites = [code for code in usual if code in WHITES and are_ids(others)]
+    return [code for code in usual if code not in WHITES] + [
         code for code in whites if _is_unlabelled(tally, code, others)
     ]
 
@@ -86,6 +86,11 @@ def _is_unlabelled(tally: Tally, white: int, ids: set[int]) -> bool:
     lowest = [code for code in drawn if code < MIN_SPACING] or drawn
     if lowest and all(kind.isdisjoint(lowest) for kind in beside):
         raise _two_kinds(tally, lowest[0], white)
+    if 0 in ids and len(ids) < _MANY_IDS and min(drawn, default=0) >= _LARGE_ID:
+        raise OrdsegError(
+            f"beside {', '.join(map(str, sorted(ids)))}, the value {white} may be a class or may mark unlabelled "
+            f"pixels; pass --ignore none for the first, or --ignore {white} for the second"
+        )
     is_background = 0 not in ids and tally.pixels[white] > sum(tally.pixels[code] for code in ids)
     return not is_background
 
@@ -108,11 +113,11 @@ def _check_not_saved_twice(tally: Tally, classes: list[int]) -> None:
     """Raise if some masks have their classes in colour, in grey or as indices, and the others in another way."""
     forms = (
         [code for code in classes if 0 < code < MIN_SPACING],
-        [code for code in classes if MIN_SPACING <= code < COLOUR and code not in _WHITES],
+        [code for code in classes if MIN_SPACING <= code < COLOUR and code not in WHITES],
         [code for code in classes if code >= COLOUR],
     )
     indices, greys, colours = ([code for code in form if tally.holding(code)] for form in forms)
-    bright = [*greys, *(code for code in _WHITES if code in classes and tally.holding(code))]
+    bright = [*greys, *(code for code in WHITES if code in classes and tally.holding(code))]
     # Large ids may keep to masks of their own too, but they do not reach up to white.
     for ones, others in (([*indices, *greys], colours), (indices, bright if len(bright) > len(greys) else [])):
         apart = [one for one in ones if not any(tally.holding(one, other) for other in others)]

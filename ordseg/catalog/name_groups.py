@@ -44,7 +44,8 @@ def grouped_by_name(found: Found, guesses: bool, must_be_sure: bool) -> Found:
         if must_be_sure and 0 < len(set(groups)) < FEWEST_LIKELY_PATIENTS:
             raise OrdsegError(
                 f"the images' names begin with {short_list(sorted(set(groups)))}. If each is a patient, whose images "
-                "must stay in one split, set group_by to `name`. If they are kinds of image, set it to `given`"
+                "must stay in one split, set group_by to `name`. If they are kinds of image, set it to `given`. "
+                "If another part of the path is the patient, write {group} for it in `images`"
             )
     if not groups:
         return found

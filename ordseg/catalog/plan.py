@@ -95,6 +95,7 @@ def make_plan(
         class_pixels=tuple(masks.class_pixels.sum(axis=0).tolist()),
         rules=rules,
         familiar=Familiar.of(scan.labelled, pixels),
+        channel_pattern=train[0].pair.channel_pattern,
         channel_names=train[0].pair.channel_names,
         palette=None if palette is None or len(palette) > 256 else palette.tobytes().hex(),
     )

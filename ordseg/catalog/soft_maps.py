@@ -17,12 +17,11 @@ MAJORITY = 0.5
 _SOFT = re.compile(
     r"(?<![a-z])(?i:soft(?:_?maps?)?|prob(?:ability|abilities|s|_?maps?)?|votes?)(?![a-z])|(?<=[a-z])Soft"
 )
-_TISSUE = re.compile(r"soft[-_ ]?tissue|soft[-_ ]?exudate", re.IGNORECASE)
 
 
 def is_named_soft(name: str) -> bool:
     """Whether a path or a pattern says that its files are soft maps."""
-    return bool(_SOFT.search(_TISSUE.sub("", name)))
+    return bool(_SOFT.search(name))
 
 
 def with_threshold(found: Found, threshold: float) -> Found:
@@ -31,10 +30,16 @@ def with_threshold(found: Found, threshold: float) -> Found:
         raise OrdsegError(f"threshold={threshold} is a share of the masks' highest value, from 0 up to 1")
     paths = [path for pair in found.pairs for _, path in pair.mask_files if path.suffix.lower() != OUTLINE_SUFFIX]
     # A file that cannot be read is reported by the scan.
-    peak = max(map_in_threads(_highest_value, paths if threshold else [], [], "Soft maps", FAR_AHEAD), default=0)
+    peaks = dict(map_in_threads(_highest_value, paths if threshold else [], [], "Soft maps", FAR_AHEAD))
+    peak = max(peaks.values(), default=0)
     full_scale = next((top for top in (1, 255, 65535) if top / 2 < peak <= top), peak)  # No map need reach it.
+    if full_scale >= 255 and (low := [path for path, own in peaks.items() if 0 < own <= 1]):
+        raise OrdsegError(
+            f"{low[0]} runs up to 1, and {max(peaks, key=peaks.__getitem__)} up to {peak:g}, so no `threshold` suits "
+            "both; export them on one scale"
+        )
     return replace(found, pairs=[replace(pair, soft_level=threshold * full_scale) for pair in found.pairs])
 
 
-def _highest_value(path: Path) -> float:
-    return float(np.nan_to_num(brightness_of(read_raster(path))).max())
+def _highest_value(path: Path) -> tuple[Path, float]:
+    return path, float(np.nan_to_num(brightness_of(read_raster(path))).max())

@@ -37,7 +37,8 @@ class DataSpec:
         class_pixels: The training masks' pixels per class.
         rules: What a valid mask is, as declared and as learnt from the training masks. None if none were counted.
         familiar: The values and the sizes of the images, where an ordseg DataModule has read them.
-        channel_names: What stands for each channel in the names of an image's files.
+        channel_pattern: Where the names of an image's files tell their channel, if they do.
+        channel_names: What stands there for each channel.
         palette: That of the masks, if they had one, as red, green and blue in hexadecimal digits.
 
     Example:
@@ -59,6 +60,7 @@ class DataSpec:
     class_pixels: tuple[int, ...] | None = None
     rules: Rules | None = None
     familiar: Familiar | None = None
+    channel_pattern: str | None = None
     channel_names: tuple[str, ...] = ()
     palette: str | None = None
 

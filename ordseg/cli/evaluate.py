@@ -48,6 +48,7 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
         options.images,
         options.score_predictions,
         data_arguments(config).get("threshold"),
+        data_arguments(config).get("masks"),
     ):
         print(f"Note: {note}", file=sys.stderr)
     scores = evaluation.scores()

@@ -32,6 +32,7 @@ Value = int | str | list[int | str]
 MIN_SPACING = 16
 """Codes that lie closer than this are indices, and must match exactly."""
 
+WHITES = (255, 65535)
 HALVES = frozenset({127, 128})
 """Programs round half of 255 either way, so these two may stand for each other."""
 

@@ -1,6 +1,7 @@
 """From a sample's masks to its labels."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ordseg.errors import OrdsegError
 from ordseg.files.codes import LabelCodes, MaskLabels
@@ -10,6 +11,9 @@ from ordseg.files.pairing import fold_case
 from ordseg.files.truth import Masks, as_layer, binary_layer, plane_tag
 from ordseg.grid import check_same_shape
 from ordseg.order import IGNORE, ClassOrder
+from ordseg.sample import Labels
+
+_HIDDEN_SHARE = 0.9
 
 
 def labels_of(masks: Masks, order: ClassOrder, codes: LabelCodes) -> MaskLabels:
@@ -27,12 +31,24 @@ def labels_of(masks: Masks, order: ClassOrder, codes: LabelCodes) -> MaskLabels:
         return label[tag] == IGNORE, tag == ERASED, 0 if label[tag] == IGNORE else order.depth[label[tag]], label[tag]
 
     labels = np.full(first.shape, label[ERASED], dtype=np.uint8)
-    for tag in sorted(masks, key=height):
-        labels[binary_layer(masks[tag])] = label[tag]
+    layers = [(label[tag], binary_layer(masks[tag])) for tag in sorted(masks, key=height)]
+    for own, inside in layers:
+        labels[inside] = own
+    _uncover(labels, layers)
     for mask in map(as_layer, masks.values()):
         if (missing := mask.values == NO_VALUE).any():
             labels[mask.paint(missing)] = IGNORE
     return MaskLabels(labels)
+
+
+def _uncover(labels: Labels, layers: list[tuple[int, NDArray[np.bool_]]]) -> None:
+    """Bring back each layer that a larger one has hidden. It lies within that, whatever the order says."""
+    areas = [np.count_nonzero(inside) for _, inside in layers]
+    for position in sorted(range(len(layers) - 1), key=lambda position: -areas[position]):
+        (own, inside), area = layers[position], areas[position]
+        for (other, cover), its_area in zip(layers[position + 1 :], areas[position + 1 :], strict=True):
+            if other != IGNORE and its_area > area and np.count_nonzero(cover & inside) > _HIDDEN_SHARE * area:
+                labels[inside & (labels == other)] = own
 
 
 def _labels_of_names(order: ClassOrder) -> dict[str, int]:

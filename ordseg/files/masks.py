@@ -202,6 +202,6 @@ def _whole_numbers(pixels: NDArray[Any], path: Path) -> NDArray[Any]:
     if (pixels != pixels.round()).any():
         raise OrdsegError(
             f"{path}: it holds fractions, not labels; if it is a soft map, set `threshold`, "
-            "and otherwise resize masks with nearest neighbour"
+            "and otherwise save each class as a whole number, and resize with nearest neighbour"
         )
     return np.where(np.abs(pixels) < 2**31, pixels, NO_VALUE)

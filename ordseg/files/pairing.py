@@ -27,7 +27,8 @@ class Pair:
         split: ``train``, ``val`` or ``test`` where the user has chosen one.
         group: Images of one group, such as a patient, stay in one split.
         more_channels: Further files of the same image, whose channels follow those of ``image``.
-        channel_names: What stands for the channel in the name of each of the image's files.
+        channel_pattern: The part of the images' pattern that tells the channel, by which prediction finds it too.
+        channel_names: What stands for the channel there, for each of the image's files.
         more_masks: Further files of a class, each with its key in ``masks``. They are joined with that one.
         soft_level: The masks are soft maps, which are inside where they are above this value.
         coco_id: The mask is a COCO file, in which the image has this id.
@@ -44,6 +45,7 @@ class Pair:
     split: str | None = None
     group: str | None = None
     more_channels: tuple[Path, ...] = ()
+    channel_pattern: str | None = None
     channel_names: tuple[str, ...] = ()
     more_masks: tuple[tuple[str, Path], ...] = ()
     soft_level: float | None = None
@@ -105,6 +107,12 @@ def stem_of(path: Path, folder: Path) -> str:
     """A file's path below ``folder``, without its extension."""
     relative = str(path)[len(str(folder)) + 1 :] if folder.parts else str(path)
     return split_extension(unicodedata.normalize("NFC", relative).replace(os.sep, "/"))[0]
+
+
+def tails_of(path: str) -> list[str]:
+    """A path as names are compared, and then without each of its first folders in turn."""
+    parts = fold_case(path).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def split_extension(name: str) -> tuple[str, str]:

@@ -96,9 +96,9 @@ def _has_planes(raster: Raster) -> bool:
         return bool((hidden != hidden[:1]).any()) and len(np.unique(raster.with_alpha_as_channel())) == 2
     if pixels.shape[2] != 3:
         return bool(pixels.shape[2] > 1)
-    if pixels.dtype == np.uint8:
-        return not raster.is_colour and bool(pixels.max() == 1)
-    return bool(0 < np.nanmax(pixels) <= 1)
+    if raster.is_colour and pixels.dtype == np.uint8:
+        return False
+    return bool(np.nanmax(pixels) <= 1 and not (pixels == pixels[..., :1]).all())
 
 
 def _joined(pieces: list[Mask]) -> Mask:

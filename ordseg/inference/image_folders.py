@@ -1,7 +1,7 @@
 """Predicting a whole folder, with reading, decoding and writing kept off the network's path."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,19 +10,20 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from ordseg.catalog.layouts.patterns import File, files_at, pictures_or_arrays
+from ordseg.catalog.layouts.cases import Case, cases_of
+from ordseg.catalog.layouts.patterns import File, Pattern, files_at, pictures_or_arrays
+from ordseg.catalog.spec import DataSpec
 from ordseg.data.sampling import EVALUATION_PIXELS, OVERLAP_PIXELS
 from ordseg.errors import OrdsegError
 from ordseg.files.atomic import atomic
 from ordseg.files.codes import LabelCodes
 from ordseg.files.mask_writing import mask_suffix, write_mask, write_png
-from ordseg.files.outputs import Outcome
+from ordseg.files.outputs import Outcome, check_distinct
 from ordseg.files.ownership import ARRAY_SIGNATURE, check_replaceable, is_prediction
 from ordseg.files.pairing import split_extension
 from ordseg.files.parallel import map_in_threads, map_in_turn
 from ordseg.files.tiff import Tag, position_of
 from ordseg.inference.predictor import Predictor, Prepared
-from ordseg.inference.sources import images_by_name
 from ordseg.report.pictures import overlay
 from ordseg.transforms.large_scores import MOST_VALUES_AT_ONCE
 
@@ -62,7 +63,7 @@ class Outputs:
 def predict_folder(predictor: Predictor, images: Path, outputs: Outputs) -> Outcome:
     """Predict a file, or every image below a folder. Threads read ahead of the network, and others write behind it."""
     outcome = Outcome({}, [])
-    sources = _sources(images, outputs, predictor.spec.channel_names, outcome.problems)
+    sources = _sources(images, outputs, predictor.spec, outcome.problems)
     decode_and_write = partial(_decode_and_write, predictor, outputs, sources)
 
     def read(name: str) -> Item:
@@ -110,7 +111,7 @@ def _write_probabilities(path: Path, log_probs: Tensor) -> None:
         file.write(ARRAY_SIGNATURE)
 
 
-def _sources(images: Path, outputs: Outputs, channel_names: Sequence[str], problems: list[str]) -> dict[str, _Source]:
+def _sources(images: Path, outputs: Outputs, spec: DataSpec, problems: list[str]) -> dict[str, _Source]:
     """Each image by the name of its outputs, once it is sure that writing them destroys nothing."""
     folders = [folder for folder in (outputs.masks, outputs.overlays) if folder]
     if len({folder.resolve() for folder in folders}) < len(folders):
@@ -128,12 +129,18 @@ def _sources(images: Path, outputs: Outputs, channel_names: Sequence[str], probl
     if not files:
         raise OrdsegError(f"{images}: it holds no images")
 
-    def source_of(item: tuple[str, list[Path]]) -> tuple[str, _Source]:
-        name, paths = item
-        position = position_of(paths[0])
-        return name, _Source(paths, position, outputs.masks / f"{name}{mask_suffix(2, position)}")
+    check_distinct((file.stem, file.path) for file in files)
 
-    sources = dict(map_in_turn(source_of, images_by_name(files, channel_names, problems).items(), problems))
+    def source_of(case: Case) -> tuple[str, _Source]:
+        position = position_of(case.file.path)
+        mask = outputs.masks / f"{case.name}{mask_suffix(2, position)}"
+        return case.name, _Source([file.path for file in case.channels.values()], position, mask)
+
+    stems = [*filter(None, [spec.channel_pattern]), "{case}"]  # A file that names no channel is a whole image.
+    patterns = [Pattern(stem, kind) for stem in stems for kind in {file.kind for file in files}]
+    cases = cases_of(patterns, files, problems, spec.channel_names)
+    whole = [case for case in cases if tuple(case.channels) in (("",), spec.channel_names)]
+    sources = dict(map_in_turn(source_of, whole, problems))
     kinds = [(outputs.overlays, "png"), (outputs.probabilities, "npy")]
     further = [folder / f"{name}.{suffix}" for name in sources for folder, suffix in kinds if folder]
     check_replaceable([*(source.mask for source in sources.values()), *further])

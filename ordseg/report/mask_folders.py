@@ -10,7 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from ordseg.catalog.layouts.by_name import match_among
-from ordseg.catalog.layouts.patterns import files_at, files_below, pictures_or_arrays
+from ordseg.catalog.layouts.patterns import (
+    File,
+    Pattern,
+    Where,
+    files_at,
+    files_below,
+    fitting,
+    is_pattern,
+    pictures_or_arrays,
+)
 from ordseg.catalog.soft_maps import with_threshold
 from ordseg.errors import DataError, OrdsegError, naming
 from ordseg.files.codes import LabelCodes, MaskLabels
@@ -42,9 +51,10 @@ def evaluate_folders(
     images: Path | None = None,
     score_predictions: bool = False,
     threshold: float | None = None,
+    masks_of_config: Where = None,
 ) -> list[str]:
     """Add each prediction and its truth to ``evaluation``. Returns notes; problems are raised together."""
-    found = _pair_by_name(predictions, truth, evaluation.order.names)
+    found = _pair_by_name(predictions, truth, evaluation.order.names, masks_of_config)
     found = found if threshold is None else with_threshold(found, threshold)
     masks = (mask for pair in found.pairs for _, mask in pair.mask_files)
     if not score_predictions and (own := list(filter(is_prediction, masks))):
@@ -69,12 +79,13 @@ def evaluate_folders(
     return found.notes + [f"{count:,} {what}" for what, count in oddities.items() if count]
 
 
-def _pair_by_name(predictions: Path, truth: Path, class_names: Sequence[str]) -> Found:
+def _pair_by_name(predictions: Path, truth: Path, class_names: Sequence[str], masks_of_config: Where) -> Found:
     """The truth may hold images that were not predicted, so a further word in its name may make it another's mask."""
     predicted = pictures_or_arrays(files_below(predictions))
     if not predicted:
         raise OrdsegError(f"{predictions}: it holds no masks")
     true, patterns = files_at(truth)
+    true = true if patterns else _as_in_config(true, masks_of_config)
     true_names = {fold_case(file.stem) for file in true}
     predicted = [
         file if fold_case(file.stem) in true_names else file._replace(stem=_TAG.sub("", file.stem))
@@ -82,6 +93,17 @@ def _pair_by_name(predictions: Path, truth: Path, class_names: Sequence[str]) ->
     ]
     with naming(truth):
         return match_among(predicted, true, "true masks have no prediction and are not scored", patterns, class_names)
+
+
+def _as_in_config(files: list[File], masks: Where) -> list[File]:
+    """Of a folder with several kinds of file, those that fit the end of the config's patterns, if any do."""
+    chosen: list[File] = []
+    for text in filter(is_pattern, [masks] if isinstance(masks, str) else masks or ()):
+        pattern = Pattern.parse(text)
+        parts = pattern.stem.split("/")
+        ends = [Pattern("/".join(parts[start:]), pattern.suffix) for start in range(len(parts))]
+        chosen += next(filter(None, (fitting(files, [end]) for end in ends if end.fixed_letters)), [])
+    return sorted(set(chosen)) or files
 
 
 @dataclass

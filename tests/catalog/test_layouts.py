@@ -65,6 +65,11 @@ def inspect(ordseg):
     ("files", "masks"),
     [
         ({"images/#.png": "photo", "drawn/#.png": "all"}, "drawn/{case}.png"),
+        ({"images/#.png": "photo", "@_masks/#.png": "all"}, "{split}_masks/{case}.png"),
+        ({"T1-2_@_Input/#.jpg": "photo", "T1_@_GroundTruth/#_seg.png": "all"}, "T1_{split}_GroundTruth/{case}_seg.png"),
+        ({"images/seg_1/#.png": "photo", "masks/seg_1/#.png": "all"}, "masks/{case}.png"),
+        ({"#/images/#.png": "photo", "#/masks/#.png": "all"}, None),
+        ({"images/#.png": "photo", "soft_prob/#.png": "ids"}, "soft_prob/{case}.png"),
         ({"img_dir/#.jpg": "photo", "ann_dir/#.png": "ids"}, "ann_dir/{case}.png"),
         ({"p#/image.png": "photo", "p#/mask.png": "all"}, "{case}/mask.png"),
         ({"p#/images/scan.png": "photo", "p#/masks/drawn.png": "all"}, "{case}/masks/drawn.png"),
@@ -100,13 +105,21 @@ def test_a_layout_is_found(inspect, tmp_path, files, masks):
     assert found["pixels"] == PIXELS
     assert masks in (None, found["files"]["masks"])
     if any("@" in path for path in files):
-        assert [name[:4] for name in found["lists"]["test"]] == ["test"]
+        assert [str(COUNT) in name for name in found["lists"]["test"]] == [True]
 
 
 @pytest.mark.parametrize(
     ("files", "named", "choice", "pixels"),
     [
         ({"manual/#.png": "cell", "mask/#.png": "view"}, "manual/{case}.png", "manual", BINARY),
+        (
+            {"masks/#_vessel.png": "core", "masks/#_field.png": "view"},
+            "_field",
+            "masks/{case}_vessel",
+            [PIXELS[0] + PIXELS[1], PIXELS[2]],
+        ),
+        ({"masks/#_mask_1.png": "cell", "masks/#_mask_2.png": "core"}, "_mask_2", "masks/{case}_mask_1", BINARY),
+        ({"masks/#.png": "all", "gt/drawing0#.png": "all"}, "could be the truth too", "masks", PIXELS),
         ({"masks/#.png": "all", "masks_v2/#.png": "all"}, "masks_v2/{case}.png", "masks", PIXELS),
         ({"masks/#_ah.png": "cell", "masks/#_vk.png": "cell again"}, "masks/{case}_vk.png", "masks/{case}_ah", BINARY),
         ({"masks/#_expert1.png": "cell", "masks/#_expert2.png": "core"}, "expert2", "masks/{case}_expert1", BINARY),
@@ -234,3 +247,34 @@ def test_the_report_shows_labels_on_training_images_and_names_stay_text(ordseg, 
     assert "<i>" not in page
     Path("seen.html").write_text("mine")
     assert "would be overwritten" in ordseg("inspect", root, "--report=seen.html", fails=True)
+
+
+def test_a_field_of_view_never_wins_for_having_the_images_whole_name(ordseg, tmp_path):
+    files = {"@/images/#_@.tif": "photo", "@/mask/#_@_mask.gif": "view", "@/1st_manual/#_manual1.gif": "cell"}
+    root = write(tmp_path / "data", files)
+    assert "1st_manual" in ordseg("inspect", root, fails=True)
+    ordseg("inspect", root, "--masks={folder}/1st_manual/{case}_manual1.gif", "--write-config=found.yaml")
+    save(Path(f"predicted/{COUNT}_test.png"), CONTENTS["cell"](COUNT - 1))
+    save(Path(f"predicted/{COUNT + 1}_test.png"), CONTENTS["cell"](COUNT))
+    write(root, {path.replace("@", "test"): content for path, content in files.items()}, [COUNT])
+    assert json.loads(ordseg("evaluate", "predicted", root / "test", "--config=found.yaml", "--json"))["dice"] == 1
+
+
+def test_objects_with_names_of_their_own_are_pieces_of_one_class(inspect, tmp_path):
+    files = {"c#/images/c#.png": "photo", "c#/masks/f#a.png": "left half", "c#/masks/e#b.png": "right half"}
+    assert inspect(write(tmp_path / "data", files))["pixels"] == BINARY
+
+
+def test_a_class_that_few_images_have_is_not_dropped(tmp_path):
+    write(write(tmp_path, {"images/#.png": "photo", "cell/#.png": "cell"}), {"core/#.png": "core"}, [0])
+    pairs = FolderDataModule(tmp_path, ["air", "cell", "core"]).find_pairs().pairs
+    assert [list(pair.masks) for pair in pairs[:2]] == [["cell", "core"], ["cell"]]
+
+
+@pytest.mark.parametrize("folders", [["1", "2"], [".", "test"]])
+def test_folders_may_number_their_files_alike(tmp_path, folders):
+    for folder in folders:
+        write(tmp_path / folder, {"images/#.png": "photo", "masks/#.png": "all"})
+    found = FolderDataModule(tmp_path, ["a", "b", "c"]).find_pairs()
+    assert (len(found.pairs), found.problems) == (2 * COUNT, [])
+    assert all(pair.masks[""] == pair.image.parents[1] / "masks" / pair.image.name for pair in found.pairs)

@@ -178,3 +178,21 @@ def test_a_faulty_coco_file_is_refused(ordseg, tmp_path, change, message):
     change(about)
     path.write_text(json.dumps(about))
     assert message in ordseg("inspect", tmp_path, fails=True)
+
+
+def test_no_order_lets_an_outline_erase_one_that_lies_within_it(tmp_path):
+    data = FolderDataModule(write_set(tmp_path, labelme), ["air", "core", "cell"])
+    np.testing.assert_array_equal(data.read_labels(data.find_pairs().pairs[0]).labels, np.uint8([0, 2, 1])[truth(0)])
+
+
+def test_soft_maps_on_two_scales_are_refused(ordseg, tmp_path):
+    write_set(tmp_path, lambda root, k: save(root / f"masks/{k}.png", np.uint8(255 if k else 1) * (truth(k) > 0)))
+    assert "no `threshold` suits both" in ordseg("inspect", tmp_path, "--threshold=0.5", fails=True)
+
+
+def test_arrays_that_are_volumes_are_not_taken_for_channels_and_classes(ordseg, tmp_path):
+    for folder, values in (("images", photo(truth(0))[..., 0]), ("masks", truth(0) > 0)):
+        (tmp_path / folder).mkdir()
+        for k in range(COUNT):
+            np.save(tmp_path / f"{folder}/{k}.npy", np.stack([np.roll(values, k + z) for z in range(9)]))
+    assert "seem to be volumes" in ordseg("inspect", tmp_path, fails=True)

@@ -125,3 +125,21 @@ def test_predictions_have_the_palette_and_the_name_of_the_case(ordseg, tmp_path,
     error = ordseg("predict", "--ckpt_path=run/best.ckpt", "--images=imagesTs/c*.png", "--out=again", fails=True)
     assert "c8_0000.png: its image lacks the channel 0001" in error
     assert Path("again/c7.png").exists()
+
+
+@pytest.mark.parametrize("pattern", ["{case}_w{channel}.png", "{channel}/{case}.png", "{case}/t{channel}.png"])
+def test_channels_are_put_together_by_the_pattern_of_training(ordseg, tmp_path, pattern):
+    files = {
+        k: [tmp_path / "images" / pattern.format(case=f"a_{k}", channel=channel) for channel in (1, 2)]
+        for k in range(6)
+    }
+    for k, paths in files.items():
+        for channel, path in enumerate(paths):
+            save(path, photo(rings(k), k)[..., channel])
+        save(tmp_path / f"masks/a_{k}.png", GREYS[rings(k)])
+    config = tiny_config(tmp_path, images=f"images/{pattern}", masks="masks/{case}.png")
+    ordseg("fit", "--config", config, "--out=run", "--trainer.max_epochs=8")
+    ordseg("predict", "--ckpt_path=run/best.ckpt", "--images=images", "--out=out", "--indices")
+    predictor = Predictor.from_checkpoint("run/best.ckpt")
+    for k, paths in files.items():
+        np.testing.assert_array_equal(Image.open(f"out/a_{k}.png"), predictor(paths))

@@ -1,57 +1,108 @@
 """A layout's pairs of image and truth, with every other file accounted for."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ordseg.catalog.layouts.cases import Case, cases_of
-from ordseg.catalog.layouts.guessing import Layout, Place, is_for_testing, without
-from ordseg.catalog.layouts.mask_likeness import looks_like_a_mask
+from ordseg.catalog.layouts.guessing import Layout
+from ordseg.catalog.layouts.mask_likeness import could_be_masks
 from ordseg.catalog.layouts.matching import Matching, match_masks
-from ordseg.catalog.layouts.patterns import ANY_PICTURE, File
-from ordseg.errors import short_list
+from ordseg.catalog.layouts.patterns import ANY_PICTURE, CASE, File, Pattern, as_written, fitting, without
+from ordseg.errors import OrdsegError, short_list
 from ordseg.files.ownership import is_prediction
-from ordseg.files.pairing import Found
+from ordseg.files.pairing import fold_case
+
+_MOST_SLIPS = 5
 
 
-def pairs_of(layout: Layout) -> tuple[Found, Matching]:
-    """The pairs, and the matching, whose lone images and masks are still to be reported."""
+def pairs_of(layout: Layout) -> Matching:
+    """The pairs, and the images and masks that are alone without a good reason."""
     problems: list[str] = []
-    masks, pictures = (Place(patterns).among(layout.files) for patterns in (layout.masks, layout.images))
-    images_win = min(each.fixed_letters for each in layout.images) > max(each.fixed_letters for each in layout.masks)
-    images, masks = (pictures, without(masks, pictures)) if images_win else (without(pictures, masks), masks)
+    images, masks = fitting(layout.files, layout.images), fitting(layout.files, layout.masks)
+    fit_both = len(without(images, masks)) < len(images)
+    if min(each.fixed_letters for each in layout.images) > max(each.fixed_letters for each in layout.masks):
+        masks = without(masks, images)
+    else:
+        images = without(images, masks)
     matching = match_masks(cases_of(layout.images, images, problems), layout.masks, masks)
-    notes = list(matching.notes)
 
     unused = [file for file in without(layout.files, [*masks, *images]) if file.kind == ANY_PICTURE]
-    if layout.guessed_masks:  # In the masks' own folder, one with a name like no other is still a mask.
-        folders = {file.path.parent for file in masks} - {file.path.parent for file in images}
-        strays = [file for file in unused if file.path.parent in folders and file[:2] not in layout.passed_over]
-        matching.without_image += [str(file.path) for file in strays]
-        unused = without(unused, strays)
-    if len(images) < len(pictures):  # The images' pattern fits masks too, and so also those that were not chosen.
-        unused += _take_out(matching, lambda case: looks_like_a_mask(case.file))
-    unused += _take_out(matching, lambda case: is_prediction(case.file.path))
+    strays, doubts = _maybe_truth(without(layout.unexplained, masks), masks, images)
+    with_truth = {_top_folder(pair.name) for pair in matching.pairs}
 
-    with_truth = {_folder_of(pair.name) for pair in matching.pairs}
-    if withheld := _take_out(matching, lambda case: is_for_testing(case) and _folder_of(case.name) not in with_truth):
-        notes.append(f"{len(withheld)} test images have no truth and are passed over: {_folders(withheld)}")
-    if unused:
-        notes.append(f"{len(unused)} pictures are neither images nor their truth, and are not used: {_folders(unused)}")
-    return Found(matching.pairs, problems + matching.problems, notes), matching
+    named_like_truth = _cases_named_like(layout.masks, unused)
+
+    def is_no_image(case: Case) -> bool:
+        """A pattern that fits the masks too also fits those that were not chosen."""
+        return is_prediction(case.file.path) or (fit_both and could_be_masks([case.file]))
+
+    def is_withheld(case: Case) -> bool:
+        has_truth_elsewhere = fold_case(case.fields.get(CASE, "").rpartition("/")[2]) in named_like_truth
+        return case.is_for_testing and _top_folder(case.name) not in with_truth and not has_truth_elsewhere
+
+    no_images, lone = _sort_out(matching.without_mask, is_no_image)
+    withheld, lone = _sort_out(lone, is_withheld)
+    notes = (
+        [f"{len(withheld)} test images have no truth and are passed over: {_examples(withheld)}"] if withheld else []
+    )
+    if unused := without(unused, strays) + no_images:
+        notes.append(
+            f"{len(unused)} pictures are neither images nor their truth, and are not used: {_examples(unused)}"
+        )
+    if layout.is_guessed and len(lone) > max(_MOST_SLIPS, len(matching.pairs) / 2):
+        guess = f"{as_written(layout.images[:3])} for the images and {as_written(layout.masks[:3])} for their truth"
+        raise OrdsegError(
+            f"the names suggest {guess}, but then {len(lone)} images have no mask, such as {lone[0].file.path}. "
+            "Say where the files are with `images` and `masks`"
+        )
+    return replace(
+        matching,
+        without_mask=lone,
+        without_image=matching.without_image + [str(file.path) for file in strays],
+        problems=problems + doubts + matching.problems,
+        notes=matching.notes + notes,
+    )
 
 
-def _take_out(matching: Matching, is_no_fault: Callable[[Case], bool]) -> list[File]:
-    """Remove some of the images without a mask, and give their first files."""
-    verdicts = [(case, is_no_fault(case)) for case in matching.without_mask]
-    matching.without_mask = [case for case, verdict in verdicts if not verdict]
-    return [case.file for case, verdict in verdicts if verdict]
+def _maybe_truth(unexplained: list[File], masks: list[File], images: list[File]) -> tuple[list[File], list[str]]:
+    """Of the files that are named after no image: those in the masks' own folders, and doubts about other folders."""
+    by_folder: dict[Path, list[File]] = defaultdict(list)
+    for file in unexplained:
+        if file.kind == ANY_PICTURE:
+            by_folder[file.path.parent].append(file)
+    if not by_folder:
+        return [], []
+    of_masks = {file.path.parent for file in masks} - {file.path.parent for file in images}
+    strays = [file for folder in sorted(of_masks) for file in by_folder.pop(folder, ())]
+    doubts = [
+        f"{folder}: its {len(files)} files could be the truth too, though their names fit no image; choose with `masks`"
+        for folder, files in by_folder.items()
+        if len(files) > 1 and 2 * len(files) >= len(images) and could_be_masks(files)
+    ]
+    return strays, doubts
 
 
-def _folder_of(name: str) -> str:
+def _cases_named_like(patterns: Sequence[Pattern], files: Sequence[File]) -> set[str]:
+    """The cases of the files whose own names fit the masks' patterns, in whatever folder, and add a word."""
+    names = [Pattern(pattern.stem.rpartition("/")[2], pattern.suffix) for pattern in patterns]
+    files = [file._replace(stem=file.stem.rpartition("/")[2]) for file in files]
+    readings = (name.read(file) for name in names if name.fixed_letters for file in files)
+    return {fold_case(fields[CASE]) for fields in readings if fields and CASE in fields}
+
+
+def _sort_out(cases: list[Case], is_no_fault: Callable[[Case], bool]) -> tuple[list[File], list[Case]]:
+    """The first files of the images that need no mask, and the other images."""
+    verdicts = [(case, is_no_fault(case)) for case in cases]
+    return [case.file for case, verdict in verdicts if verdict], [case for case, verdict in verdicts if not verdict]
+
+
+def _top_folder(name: str) -> str:
     return name.partition("/")[0].casefold() if "/" in name else ""
 
 
-def _folders(files: Sequence[File]) -> str:
+def _examples(files: Sequence[File]) -> str:
     """One file of each folder."""
-    examples: dict[Path, str] = {file.path.parent: file.stem + file.suffix for file in reversed(files)}
+    examples: dict[Path, str] = {file.path.parent: file.name for file in reversed(files)}
     return f"such as {short_list(sorted(examples.values()))}"

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ordseg.catalog.folder_words import MASK_WORDS, words_of
 from ordseg.catalog.layouts.candidates import Candidate
 from ordseg.catalog.layouts.cases import cases_of
-from ordseg.catalog.layouts.guessing import Place, best_way, coco_files, named_alone, without
-from ordseg.catalog.layouts.image_patterns import place_in, possible_patterns
+from ordseg.catalog.layouts.coco_images import coco_files
+from ordseg.catalog.layouts.guessing import attempts
+from ordseg.catalog.layouts.image_patterns import in_one_folder, possible_patterns
 from ordseg.catalog.layouts.mask_likeness import could_be_masks
 from ordseg.catalog.layouts.matching import match_masks
-from ordseg.catalog.layouts.patterns import File, Pattern
+from ordseg.catalog.layouts.patterns import File, Pattern, fitting, without
 from ordseg.catalog.layouts.truth_choice import choose_truth
 from ordseg.files.formats import OUTLINE_SUFFIX
 from ordseg.files.pairing import Found, NamedFile
@@ -54,35 +56,40 @@ def match_among(
     if not images:
         return Found()
     coco = coco_files(masks)
-    ways = possible_patterns(place_in("", images), has_channels=False)
-    image_patterns, cases, candidates = best_way(ways, images, without(masks, coco), patterns)
-    candidates = [each for each in candidates if each.kind != OUTLINE_SUFFIX or could_be_masks(each)]
-    if class_names is not None:
-        candidates = _surely_own(candidates, masks, class_names)
+    ways = possible_patterns(in_one_folder("", images), has_channels=False)
+    # Any further files are those of other images, so the plainest way that finds a mask at all is right.
+    tried = attempts(ways, images, without(masks, coco), patterns)
+    first = next(tried)
+    best = first if first.owned else next((attempt for attempt in tried if attempt.owned), first)
     if not patterns:
-        patterns = (
-            choose_truth(candidates, set(range(len(cases))), class_names or ()) if candidates else named_alone(coco)
-        )
+        # The photographs may lie beside the truth.
+        candidates = [each for each in best.candidates if could_be_masks([file for _, file in each.files])]
+        candidates = candidates or [each for each in best.candidates if each.kind != OUTLINE_SUFFIX and not coco]
+        if class_names is not None:
+            candidates = _surely_own(candidates, masks, class_names)
+        patterns = choose_truth(candidates, coco, set(range(len(best.cases))), class_names or (), are_masks=True)
 
     problems: list[str] = []
-    fitting = Place(list(patterns)).among(masks) if patterns else []
-    matching = match_masks(cases_of(image_patterns, images, problems), patterns, fitting)
+    chosen = fitting(masks, patterns)
+    matching = match_masks(cases_of(best.patterns, images, problems), patterns, chosen)
     spare = matching.without_image + [
-        str(file.path) for file in without(masks, fitting) if file.suffix != OUTLINE_SUFFIX
+        str(file.path) for file in without(masks, chosen) if file.suffix != OUTLINE_SUFFIX
     ]
     notes = [f"{len(spare)} {when_spare}, such as {spare[0]}"] if spare else []
-    return Found(matching.pairs, problems + matching.problems + matching.missing_masks(), matching.notes + notes)
+    return replace(
+        matching, without_image=[], problems=problems + matching.problems, notes=matching.notes + notes
+    ).as_found()
 
 
 def _surely_own(candidates: list[Candidate], masks: list[File], class_names: Sequence[str]) -> list[Candidate]:
     """Without those that may be the masks of other images, as ``eye1_left`` is not that of ``eye1``."""
     known = {*MASK_WORDS, *(word for name in class_names for word in words_of(name))}
     known |= set.intersection(*(set(words_of(file.stem)) for file in masks)) if len(masks) > 1 else set()
-    plain = {position for each in candidates if each.stem == "{case}" for position in each.files}
+    plain = {position for each in candidates if each.stem == "{case}" for position in each.by_image}
 
     def is_own(candidate: Candidate) -> bool:
         words = words_of(re.sub(r"\{\w+\}", " ", candidate.stem))
         is_piece = any(word in known for word in words[:-1]) and words[-1].isdigit()
-        return known.issuperset(words[:-1] if is_piece else words) and not (words and candidate.files.keys() & plain)
+        return known.issuperset(words[:-1] if is_piece else words) and not (words and candidate.by_image.keys() & plain)
 
     return list(filter(is_own, candidates))

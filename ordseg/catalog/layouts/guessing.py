@@ -1,24 +1,21 @@
 """Where a data set's images and masks are: as the user says, or else as their names show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from ordseg.catalog.layouts.candidates import Candidate, find_candidates
 from ordseg.catalog.layouts.cases import Case, cases_of
-from ordseg.catalog.layouts.image_patterns import Places, likely_images, place_in, possible_patterns
-from ordseg.catalog.layouts.mask_likeness import could_be_masks
+from ordseg.catalog.layouts.coco_images import coco_files
+from ordseg.catalog.layouts.image_patterns import ImagesByFolder, in_one_folder, likely_images, possible_patterns
 from ordseg.catalog.layouts.owners import Owners
-from ordseg.catalog.layouts.patterns import File, Pattern, Where, escaped, files_below, is_pattern
-from ordseg.catalog.layouts.truth_choice import choose_truth, several_truths
-from ordseg.catalog.name_splits import split_named_by
-from ordseg.errors import OrdsegError, short_list
-from ordseg.files.formats import OUTLINE_SUFFIX, PICTURE_SUFFIXES
-from ordseg.files.outlines import kind_of_outlines
-from ordseg.files.pairing import fold_case
-
-_EXAMPLE = '"GT/{case}/{case}_{class}.png"'
+from ordseg.catalog.layouts.patterns import File, Pattern, Where, files_below, without
+from ordseg.catalog.layouts.places import CHANNELS, EXAMPLE, Place
+from ordseg.catalog.layouts.truth_choice import choose_truth
+from ordseg.errors import OrdsegError, naming, short_list
+from ordseg.files.formats import PICTURE_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -29,46 +26,31 @@ class Layout:
         images: Those of the images.
         masks: Those of the truth.
         files: All that were looked at.
-        guessed_masks: Whether the user has left the masks' pattern open.
-        passed_over: The stems and extensions of the files that are named after an image, but were not chosen.
+        unexplained: Where the truth was guessed, the files among which it was sought that are named after no image.
+        is_guessed: Whether the truth was guessed.
     """
 
     images: list[Pattern]
     masks: list[Pattern]
     files: list[File]
-    guessed_masks: bool
-    passed_over: frozenset[tuple[str, str]] = frozenset()
+    unexplained: Sequence[File] = ()
+    is_guessed: bool = False
 
 
-@dataclass(frozen=True)
-class Place:
-    """What ``images`` or ``masks`` says: patterns, a folder, or nothing."""
+class Attempt(NamedTuple):
+    """One way to describe the images, and what it makes of the other files.
+
+    Attributes:
+        patterns: Of the images.
+        cases: The images.
+        candidates: The ways in which other files are named after them, unless the user has given the masks' patterns.
+        owned: The files that are named after an image.
+    """
 
     patterns: list[Pattern]
-    folder: str | None = None
-
-    @classmethod
-    def parse(cls, root: Path, where: Where) -> "Place":
-        """A folder is kept with a slash after it."""
-        if not where:
-            return cls([])
-        if isinstance(where, str) and not is_pattern(where):
-            if not (root / where).is_dir():
-                raise OrdsegError(f"{root / where}: no such folder; name a folder, or a pattern such as {_EXAMPLE}")
-            return cls([], "" if Path(where) == Path() else f"{Path(where).as_posix()}/")
-        texts = [where] if isinstance(where, str) else where
-        return cls([Pattern.parse(text if is_pattern(text) else f"{text.rstrip('/')}/{{case}}") for text in texts])
-
-    def folders(self, root: Path) -> list[str]:
-        """Those that hold its files. One whose letter case differs on the disk is found from the root."""
-        bases = [pattern.base for pattern in self.patterns] or [self.folder or ""]
-        return [base if (root / base).is_dir() else "" for base in bases]
-
-    def among(self, files: Sequence[File]) -> list[File]:
-        """Its files, which are all of them if it says nothing."""
-        if self.patterns:
-            return [file for file in files if any(pattern.read(file) is not None for pattern in self.patterns)]
-        return [file for file in files if file.stem.startswith(self.folder or "")]
+    cases: list[Case]
+    candidates: list[Candidate]
+    owned: list[File]
 
 
 def find_layout(root: Path, images: Where = None, masks: Where = None, class_names: Sequence[str] = ()) -> Layout:
@@ -82,109 +64,69 @@ def find_layout(root: Path, images: Where = None, masks: Where = None, class_nam
     """
     image_place, mask_place = Place.parse(root, images), Place.parse(root, masks)
     files = files_below(root, image_place.folders(root) + mask_place.folders(root))
-    for option, place in (("images", image_place), ("masks", mask_place)):
-        if place.patterns and not place.among(files):
-            there = f"; the files are named like {files[len(files) // 2].path}" if files else ""
-            raise OrdsegError(f"{root}: no file fits `{option}`, {short_list(map(str, place.patterns))}{there}")
-    try:
+    with naming(root, unless_named=[root]):
+        for option, place in (("images", image_place), ("masks", mask_place)):
+            if place.patterns and not any(place.among([file]) for file in files):
+                there = f"; the files are named like {files[len(files) // 2].stem}" if files else ""
+                raise OrdsegError(f"no file fits `{option}`, {short_list(map(str, place.patterns))}{there}")
+        if image_place.patterns and mask_place.patterns:
+            return Layout(image_place.patterns, mask_place.patterns, files)
         return _guess_layout(files, image_place, mask_place, class_names)
-    except OrdsegError as error:
-        raise OrdsegError(f"{root}: {error}") from None
+
+
+def attempts(
+    ways: Iterable[list[Pattern]], images: list[File], others: list[File], mask_patterns: Sequence[Pattern]
+) -> Iterator[Attempt]:
+    """Try the ways to describe the images in turn, until one accounts for all the other files."""
+    for patterns in map(list, dict.fromkeys(map(tuple, ways))):
+        cases = cases_of(patterns, images, problems=[])
+        if mask_patterns:
+            owners = Owners(cases)
+            attempt = Attempt(patterns, cases, [], [file for file in others if owners.of(file, mask_patterns)])
+        else:
+            candidates = find_candidates(cases, others)
+            attempt = Attempt(patterns, cases, candidates, [file for each in candidates for _, file in each.files])
+        yield attempt
+        if len(attempt.owned) == len(others):
+            return
 
 
 def _guess_layout(files: list[File], images: Place, masks: Place, class_names: Sequence[str]) -> Layout:
-    """The patterns that give the most images a mask."""
-    if images.patterns and masks.patterns:
-        return Layout(images.patterns, masks.patterns, files, guessed_masks=False)
     mask_files = masks.among(files)
-    is_apart = bool(masks.patterns) or (masks.folder is not None and masks.folder not in ("", images.folder))
-    others = without(files, mask_files) if is_apart else files
     coco = coco_files(mask_files)
+    # The masks' place may well hold the images too, so those are sought there last.
+    elsewhere = without(files, mask_files)
+    guesses = chain(_ways_to_see_images(elsewhere, images), _ways_to_see_images(files, images))
 
     has_images = False
-    for image_files, ways in chain(
-        _ways_to_see_images(others, images), _ways_to_see_images(files if is_apart else [], images)
-    ):
+    for image_files, ways in guesses:
         has_images = True
-        rest = without(mask_files, [*image_files, *coco])
-        patterns, cases, candidates = best_way(ways, image_files, rest, masks.patterns)
-        if masks.patterns and (candidates or coco):
-            return Layout(patterns, masks.patterns, files, guessed_masks=False)
-        candidates = [each for each in candidates if not (coco or each.kind == OUTLINE_SUFFIX) or could_be_masks(each)]
-        if coco and candidates:
-            raise several_truths([f'"{each}"' for each in (*named_alone(coco), *(c.pattern for c in candidates))])
-        if coco or candidates:
-            needed = {position for position, case in enumerate(cases) if not is_for_testing(case)}
-            truth = named_alone(coco) or choose_truth(candidates, needed, class_names)
-            named = frozenset(file[:2] for each in candidates for file in each.files.values())
-            return Layout(patterns, truth, files, guessed_masks=True, passed_over=named)
+        others = without(mask_files, [*image_files, *coco])
+        best = max(attempts(ways, image_files, others, masks.patterns), key=lambda attempt: len(attempt.owned))
+        if masks.patterns and (best.owned or coco):
+            return Layout(best.patterns, masks.patterns, files)
+        needed = {position for position, case in enumerate(best.cases) if not case.is_for_testing}
+        if truth := choose_truth(best.candidates, coco, needed, class_names, are_masks=masks.folder is not None):
+            return Layout(best.patterns, truth, files, without(others, best.owned), is_guessed=True)
     missing = "masks that are named after the images" if has_images else "images"
     raise OrdsegError(
         f"found no {missing}; put them in images/ and masks/, or say where they are with `images` and `masks`, "
-        f"as folders or as patterns such as {_EXAMPLE} (pictures must be {' '.join(PICTURE_SUFFIXES)})"
+        f"as folders or as patterns such as {EXAMPLE} or {CHANNELS} (pictures must be {' '.join(PICTURE_SUFFIXES)})"
     )
 
 
-def is_for_testing(case: Case) -> bool:
-    """Whether an image lies in a test folder, whose truth is often withheld."""
-    return case.split == "test" or (
-        not case.split and split_named_by(fold_case(case.name.rpartition("/")[0])) == "test"
-    )
-
-
-def without(files: Sequence[File], others: Sequence[File]) -> list[File]:
-    """The files that are not among ``others``."""
-    taken = {file[:2] for file in others}
-    return [file for file in files if file[:2] not in taken]
-
-
-def _ways_to_see_images(files: list[File], images: Place) -> Iterator[tuple[list[File], Iterator[list[Pattern]]]]:
+def _ways_to_see_images(files: list[File], images: Place) -> Iterator[tuple[list[File], Iterable[list[Pattern]]]]:
     """The files that may be the images, each with the patterns that they may follow."""
     inside = images.among(files)
     if images.patterns:
-        yield inside, iter([images.patterns])
+        yield from [(inside, [images.patterns])] if inside else []
         return
-    guesses: list[Places] | Iterator[Places] = likely_images(inside)
-    if images.folder is not None:  # The masks may lie there too, and are then told by their names.
-        unmarked = [file for places in likely_images(inside) for each in places.values() for _, file in each]
-        guesses = [place_in(images.folder, inside), place_in(images.folder, list(dict.fromkeys(unmarked)))]
-    for places in filter(None, guesses):
-        yield [file for each in places.values() for _, file in each], possible_patterns(places)
+    guesses: Iterable[ImagesByFolder] = likely_images(inside)
+    if (folder := images.folder) is not None:  # The masks may lie there too, and are then told by their names.
+        guesses = chain([in_one_folder(folder, inside)], (in_one_folder(folder, _files_of(each)) for each in guesses))
+    for guess in filter(None, guesses):
+        yield _files_of(guess), possible_patterns(guess)
 
 
-def best_way(
-    ways: Iterator[list[Pattern]], image_files: list[File], rest: list[File], mask_patterns: Sequence[Pattern]
-) -> tuple[list[Pattern], list[Case], list[Candidate]]:
-    """The images' patterns under which the most files have a mask, with those images and the candidates."""
-    tried, best, most = [], None, -1
-    for patterns in ways:
-        if patterns in tried:
-            continue
-        tried.append(patterns)
-        problems: list[str] = []
-        cases = cases_of(patterns, image_files, problems)
-        candidates = _following(mask_patterns, cases, rest) if mask_patterns else find_candidates(cases, rest)
-        with_mask = {position for each in candidates for position in each.files}
-        if (count := sum(len(cases[position].channels) for position in with_mask)) > most:
-            best, most = (patterns, cases, candidates), count
-        if not rest or (with_mask and all(k in with_mask or is_for_testing(case) for k, case in enumerate(cases))):
-            break
-    assert best
-    return best
-
-
-def _following(patterns: Sequence[Pattern], cases: list[Case], files: list[File]) -> list[Candidate]:
-    """The one candidate that the user's patterns make, if it gives any image a mask."""
-    images = Owners(cases)
-    owned = {owner.positions[0]: file for file in files if (owner := images.of(file, patterns))}
-    return [Candidate("", "", owned)] if owned else []
-
-
-def coco_files(files: Sequence[File]) -> list[File]:
-    """Those that hold the outlines of many images."""
-    return [file for file in files if file.suffix == OUTLINE_SUFFIX and kind_of_outlines(file.path) == "COCO"]
-
-
-def named_alone(files: Sequence[File]) -> list[Pattern]:
-    """A pattern for each file."""
-    return [Pattern(escaped(file.stem), file.suffix) for file in files]
+def _files_of(images: ImagesByFolder) -> list[File]:
+    return [file for in_folder in images.values() for _, file in in_folder]

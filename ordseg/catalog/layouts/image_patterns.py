@@ -6,11 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from os.path import commonprefix
 
-from ordseg.catalog.folder_words import BOUNDARY, IMAGE_WORDS, MASK_WORDS, SEPARATOR, SPLIT_WORDS, has_word, role_folder
-from ordseg.catalog.layouts.patterns import File, Pattern, escaped, pictures_or_arrays
+from ordseg.catalog.folder_words import (
+    BOUNDARY,
+    IMAGE_WORDS,
+    MASK_WORDS,
+    SEPARATOR,
+    SPLIT_WORDS,
+    has_word,
+    role_folder,
+    with_split_field,
+)
+from ordseg.catalog.layouts.patterns import File, Pattern, escaped, pictures_or_arrays, without
 from ordseg.files.formats import OUTLINE_SUFFIX
 
-Places = dict[str, list[tuple[str, File]]]
+ImagesByFolder = dict[str, list[tuple[str, File]]]
 """By the pattern of their folder, the images with their stems below that folder."""
 
 _FIRST_CHANNEL = "_0000"  # as nnU-Net numbers them
@@ -19,23 +28,24 @@ _SPLIT_AT_THE_END = re.compile(rf"(?<=.){SEPARATOR}(?:{'|'.join(SPLIT_WORDS)})$"
 _WORD_IN_THE_MIDDLE = re.compile(rf"(?<=.){SEPARATOR}(?:{'|'.join(IMAGE_WORDS)}){SEPARATOR}(?=.)", re.IGNORECASE)
 
 
-def likely_images(files: Sequence[File]) -> Iterator[Places]:
+def likely_images(files: Sequence[File]) -> Iterator[ImagesByFolder]:
     """The files that may be the images, surest first: by their folder's name, and then those that name no mask."""
     candidates = [file for file in files if file.suffix != OUTLINE_SUFFIX]
     yield _in_folders(candidates, _folder_of_images)
     unmarked = [file for file in candidates if not has_word(file.stem.rpartition("/")[2], MASK_WORDS)]
-    yield _in_folders(unmarked, _folder_that_speaks_of_images)
-    yield place_in("", _without_tagged([file for file in unmarked if not has_word(file.stem, MASK_WORDS)]))
-    yield place_in("", _without_tagged(unmarked))
+    marked = without(files, unmarked)
+    yield _in_folders([file for file in unmarked if not has_word(file.path.parent.name, MASK_WORDS)], _folder_of_inputs)
+    yield in_one_folder("", _without_tagged([file for file in unmarked if not has_word(file.stem, MASK_WORDS)], marked))
+    yield in_one_folder("", _without_tagged(unmarked, marked))
 
 
-def place_in(folder: str, files: Sequence[File]) -> Places:
+def in_one_folder(folder: str, files: Sequence[File]) -> ImagesByFolder:
     """The images in one folder, which is empty or ends with a slash."""
     below = [(file.stem[len(folder) :], file) for file in pictures_or_arrays(files)]
     return {escaped(folder): below} if below else {}
 
 
-def possible_patterns(places: Places, has_channels: bool = True) -> Iterator[list[Pattern]]:
+def possible_patterns(places: ImagesByFolder, has_channels: bool = True) -> Iterator[list[Pattern]]:
     """Ways to describe the images, from the plainest on. They differ in what is left for the case."""
     stems = [stem for images in places.values() for stem, _ in images]
     names = [stem.rpartition("/")[2] for stem in stems]
@@ -52,7 +62,7 @@ def possible_patterns(places: Places, has_channels: bool = True) -> Iterator[lis
         yield _patterns({place.replace("{folder}", "{case}"): images for place, images in places.items()}, "*")
 
 
-def _patterns(places: Places, name: str, subfolders_apart: bool = False) -> list[Pattern]:
+def _patterns(places: ImagesByFolder, name: str, subfolders_apart: bool = False) -> list[Pattern]:
     """Those with most fields come first, since ``{case}`` alone would fit their files too."""
     files = defaultdict(list)
     for place, images in places.items():
@@ -89,14 +99,14 @@ def _shared_end(stems: Sequence[str]) -> str:
     return escaped(end) if len(stems) > 1 or has_word(end, IMAGE_WORDS) else ""
 
 
-def _in_folders(files: Sequence[File], folder_pattern: Callable[[str], str | None]) -> Places:
+def _in_folders(files: Sequence[File], folder_pattern: Callable[[str], str | None]) -> ImagesByFolder:
     @lru_cache(maxsize=4096)
     def place_of(folders: str) -> tuple[str, int] | None:
         parts = folders.split("/")
         for depth in reversed(range(len(parts))):
             if pattern := folder_pattern(parts[depth]):
                 return "{folder}/" * bool(depth) + pattern + "/", len("/".join(parts[: depth + 1])) + 1
-            if has_word(parts[depth], MASK_WORDS):
+            if role_folder(parts[depth]):  # It is one of masks, then.
                 break
         return None
 
@@ -115,16 +125,17 @@ def _folder_of_images(folder: str) -> str | None:
     return folder[:start] + "{split}" + folder[end:] if end > 0 else folder
 
 
-def _folder_that_speaks_of_images(folder: str) -> str | None:
+def _folder_of_inputs(folder: str) -> str | None:
     speaks = has_word(folder, (*IMAGE_WORDS, "input", "original", "raw")) and not has_word(folder, MASK_WORDS)
-    return escaped(folder) if speaks else None
+    return with_split_field(escaped(folder) + "/")[:-1] if speaks else None
 
 
-def _without_tagged(files: Sequence[File]) -> list[File]:
-    """Where images and masks share a folder, ``a_cell`` beside ``a`` is a mask."""
+def _without_tagged(files: Sequence[File], masks: Sequence[File]) -> list[File]:
+    """Where images and masks share a folder, ``a_cell`` beside ``a`` is a mask, unless it has one of ``masks``."""
+
+    def without_tags(stem: str) -> list[str]:
+        return [stem[: tag.start()] for tag in re.finditer(rf"{SEPARATOR}(?=\d*[^\W\d_][^/]*$)", stem)]
+
     stems = {file.stem for file in files}
-
-    def is_tagged(stem: str) -> bool:
-        return any(stem[: tag.start()] in stems for tag in re.finditer(rf"{SEPARATOR}(?=\d*[^\W\d_][^/]*$)", stem))
-
-    return [file for file in files if not is_tagged(file.stem)]
+    have_masks = {stem for mask in masks for stem in without_tags(mask.stem)}
+    return [file for file in files if file.stem in have_masks or stems.isdisjoint(without_tags(file.stem))]

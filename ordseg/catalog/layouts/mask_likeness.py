@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import TypeVar
 
+import numpy as np
+
 from ordseg.catalog.geometry import evenly_spaced
 from ordseg.catalog.layouts.candidates import Candidate
 from ordseg.catalog.layouts.patterns import File
@@ -19,17 +21,17 @@ Item = TypeVar("Item")
 
 _LOOKED_AT = 6
 _FLAT_SHARE = 0.5  # of the pixels, which equal their neighbours in a mask
-_SAME_THING, _MUCH_ALIKE = 0.75, 0.3  # intersection over union
-_NESTED = 0.98
+_SAME_THING, _MUCH_ALIKE = 0.6, 0.3  # intersection over union
+_NESTED, _SAME_VIEW = 0.98, 0.9
 _MOST_COMPARED = 12
 
 
-def could_be_masks(candidate: Candidate) -> bool:
-    """Whether its files are neither photographs, nor ordseg's predictions, nor JSON about something else."""
-    return any(map(looks_like_a_mask, _some(list(candidate.files.values()))))
+def could_be_masks(files: Sequence[File]) -> bool:
+    """Whether some files are neither photographs, nor ordseg's predictions, nor JSON about something else."""
+    return any(map(_looks_like_a_mask, _some(files)))
 
 
-def looks_like_a_mask(file: File) -> bool:
+def _looks_like_a_mask(file: File) -> bool:
     """Whether a file is made of flat areas. One that cannot be read may be, and the scan will say what is wrong."""
     if file.suffix == OUTLINE_SUFFIX:
         return kind_of_outlines(file.path) == "LabelMe"
@@ -42,19 +44,28 @@ def looks_like_a_mask(file: File) -> bool:
     return bool(is_flat or is_named_soft(file.stem)) and not is_prediction(file.path)
 
 
-def are_one_class_each(candidates: Sequence[Candidate]) -> bool:
-    """Whether their files are binary, or are named as soft maps."""
-    hard = (each for each in candidates if not is_named_soft(each.stem))
-    files = [file for each in hard for file in _some(list(each.files.values()))]
-    return all(file.suffix != OUTLINE_SUFFIX for file in files) and all(map(is_binary, _masks_of(files)))
+def is_one_class(candidate: Candidate) -> bool:
+    """Whether its files are binary, or are named as soft maps."""
+    if candidate.kind == OUTLINE_SUFFIX:
+        return False
+    return is_named_soft(candidate.stem) or all(map(is_binary, _masks_of([file for _, file in _some(candidate.files)])))
+
+
+def is_field_of_view(candidate: Candidate) -> bool:
+    """Whether its files show nearly the same large area in every image."""
+    layers = [foreground(mask) for mask in _masks_of([file for _, file in _some(candidate.files)])]
+    if len(layers) < 2 or len({layer.shape for layer in layers}) > 1:
+        return False
+    always, ever = np.all(layers, axis=0).mean(), np.any(layers, axis=0).mean()
+    return bool(always > max(0.5, _SAME_VIEW * ever))
 
 
 def outline_one_thing(candidates: Sequence[Candidate]) -> bool:
     """Whether two of them cover the same area, as two annotators do. Classes lie apart, or one well within another."""
-    for one, other in combinations(candidates[:_MOST_COMPARED], 2):
+    for one, other in combinations([each.by_image for each in candidates[:_MOST_COMPARED]], 2):
         both = either = smaller = 0
-        for position in _some(sorted(one.files.keys() & other.files.keys())):
-            layers = [foreground(mask) for mask in _masks_of([one.files[position], other.files[position]])]
+        for position in _some(sorted(one.keys() & other.keys())):
+            layers = [foreground(mask) for mask in _masks_of([one[position], other[position]])]
             if len(layers) == 2 and layers[0].shape == layers[1].shape:
                 both += int((layers[0] & layers[1]).sum())
                 either += int((layers[0] | layers[1]).sum())

@@ -43,6 +43,11 @@ class File(NamedTuple):
         return cls(str(named[0]), split_extension(named[1].name)[1], named[1])
 
     @property
+    def name(self) -> str:
+        """Its stem with its extension."""
+        return self.stem + self.suffix
+
+    @property
     def kind(self) -> str:
         """``ANY_PICTURE``, or the extension of a file that may well hold something else."""
         return self.suffix if self.suffix in (ARRAY_SUFFIX, OUTLINE_SUFFIX) else ANY_PICTURE
@@ -108,6 +113,15 @@ class Pattern:
         """How much of a path it spells out. Of two patterns that fit a file, that with more is meant."""
         return sum(map(str.isalnum, _PART.sub("", self.stem)))
 
+    @cached_property
+    def around_channel(self) -> str | None:
+        """A pattern for the channel alone, which fits such files in any folder and under any case."""
+        *_, last = parts = self.stem.split("/")
+        part = next((part for part in reversed(parts) if f"{{{CHANNEL}}}" in part), None)
+        if part is None:
+            return None
+        return "**/" + re.sub(rf"\{{(?!{CHANNEL}\}})\w+\}}", "*", part) + ("" if part == last else "/**/*")
+
     def readings(self, file: File) -> Iterator[Fields]:
         """Each way in which a file fits, with the longest case first."""
         longest_case = None
@@ -145,6 +159,17 @@ def is_pattern(text: str) -> bool:
     return bool(re.search(r"\{\w+\}|\*", text)) or text.lower().endswith(OUTLINE_SUFFIX)
 
 
+def fitting(files: Iterable[File], patterns: Sequence[Pattern]) -> list[File]:
+    """The files that fit any of the patterns."""
+    return [file for file in files if any(pattern.read(file) is not None for pattern in patterns)]
+
+
+def without(files: Iterable[File], others: Iterable[File]) -> list[File]:
+    """The files that are not among ``others``."""
+    taken = {file.name for file in others}
+    return [file for file in files if file.name not in taken]
+
+
 def pictures_or_arrays(files: Sequence[File]) -> list[File]:
     """The pictures, or else the arrays. Beside pictures, an array is something that was made from them."""
     return [file for file in files if file.kind == ANY_PICTURE] or [file for file in files if file.kind == ARRAY_SUFFIX]
@@ -156,7 +181,7 @@ def files_at(place: Path) -> tuple[list[File], list[Pattern]]:
         return files_below(place), []
     pattern = Pattern.parse(place.as_posix())
     within = Pattern(pattern.stem[len(escaped(pattern.base)) :], pattern.suffix)
-    return [file for file in files_below(Path(pattern.base)) if within.read(file) is not None], [within]
+    return fitting(files_below(Path(pattern.base)), [within]), [within]
 
 
 def as_written(patterns: Sequence[Pattern]) -> str | list[str]:

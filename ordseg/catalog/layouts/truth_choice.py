@@ -5,105 +5,125 @@ from collections import Counter
 from collections.abc import Sequence
 from os.path import commonprefix
 
-from ordseg.catalog.folder_words import BOUNDARY, MASK_WORDS, SEPARATOR, words_of
+from ordseg.catalog.folder_words import BOUNDARY, MASK_WORDS, SEPARATOR, has_word, words_of
 from ordseg.catalog.layouts.candidates import Candidate
-from ordseg.catalog.layouts.mask_likeness import are_one_class_each, could_be_masks, outline_one_thing
-from ordseg.catalog.layouts.patterns import Pattern
+from ordseg.catalog.layouts.mask_likeness import could_be_masks, is_field_of_view, is_one_class, outline_one_thing
+from ordseg.catalog.layouts.patterns import File, Pattern, escaped
 from ordseg.errors import OrdsegError, short_list
+from ordseg.files.formats import OUTLINE_SUFFIX
 from ordseg.files.pairing import fold_case
 
-_NO_CLASS_WORDS = (
-    *("manual", "expert", "rater", "grader", "observer", "annotator", "reader", "doctor", "st", "nd", "rd", "th"),
-    *("fov", "roi", "old", "new", "copy", "corrected", "v"),
-)
+_ANNOTATOR_WORDS = ("manual", "expert", "rater", "grader", "observer", "annotator", "reader", "st", "nd", "rd", "th")
 _NUMBERED_CLASSES = ("class", "category", "layer")
 _PIECE_NUMBER = re.compile(rf"(?<={SEPARATOR})\d+$")
 _OBJECTS_OF_VOC = "segmentationobject/"
 _MOST_PATTERNS = 5
+_CHOOSE = "Choose one with `masks`"
 
 
-def choose_truth(candidates: Sequence[Candidate], needed: set[int], class_names: Sequence[str]) -> list[Pattern]:
-    """The patterns of the truth.
+def choose_truth(
+    candidates: Sequence[Candidate], coco: Sequence[File], needed: set[int], class_names: Sequence[str], are_masks: bool
+) -> list[Pattern]:
+    """The patterns of the truth, or none if there is no candidate.
 
     Args:
         candidates: The commonest first.
+        coco: The COCO files, which are named after no image.
         needed: The positions of the images that must have a mask.
         class_names: Those that the user has declared.
+        are_masks: Whether the user has said that the truth is among these files.
     """
-    if len(candidates) > 1:
-        candidates = _plausible(candidates, needed)
-    if len(candidates) == 1:
-        return [candidates[0].pattern]
-    stems = [candidate.stem for candidate in candidates]
-    files = [file for candidate in candidates for file in candidate.files.values()]
-    overlap = _overlap(candidates)
-    whole_stems = [_PIECE_NUMBER.sub("*", stem) for stem in stems]
+    pictures = [each for each in candidates if each.kind != OUTLINE_SUFFIX]
+    said_to_be = [each for each in pictures if (are_masks or has_word(each.stem, MASK_WORDS)) and not coco]
+    if len(candidates) > 1 or not said_to_be:
+        candidates = _plausible(candidates, needed) or said_to_be
+    in_coco = [Pattern(escaped(file.stem), file.suffix) for file in coco]
+    if in_coco and candidates:
+        raise _several_truths([f'"{each}"' for each in (*in_coco, *(each.pattern for each in candidates))], [_CHOOSE])
+    if len(candidates) <= 1:
+        return in_coco or [each.pattern for each in candidates]
+    return _of_declared_classes(candidates, class_names) or _by_their_tags(candidates)
 
-    for each in (stems, whole_stems):
-        if declared := _with_declared_classes(each, class_names):
-            return [Pattern.of_files(declared, files)]
-    start, tags, end = _cut_around_tags(whole_stems if len(set(whole_stems)) > 1 else stems)
-    per_class = _pattern_per_class(start, tags, end)
-    if not overlap and (len(files) < 1.5 * len(candidates) or not _are_own_words(tags)):
-        if len(candidates) <= _MOST_PATTERNS or any(re.search("[/{]", tag) for tag in tags):
-            return [candidate.pattern for candidate in candidates]
-        return [Pattern.of_files(f"{start}*{end}", files)]  # Each mask has a word of its own.
 
-    if all(len(tag) == 1 or tag.isdigit() for tag in tags):  # What they number is said before them, if at all.
-        tags = [f"{word}{tag}" if (word := "".join(words_of(start)[-1:])) in _NUMBERED_CLASSES else "" for tag in tags]
-    could_be_classes = per_class is not None and are_one_class_each(candidates)
-    if per_class and could_be_classes:
-        are_top_folders = per_class.startswith("{class}/")  # Such a folder may just as well outline the field of view.
-        if overlap and not are_top_folders and _are_class_words(tags) and not outline_one_thing(candidates):
-            return [Pattern.of_files(per_class, files)]
-        if not overlap and _are_class_words(tags) and all("/" not in tag for tag in tags) and len(set(tags)) > 2:
-            return [Pattern.of_files(per_class, files)]
-    choices = ["Choose one with `masks`"]
-    if per_class and could_be_classes:
-        choices.append(f'if each is a class, set it to "{Pattern.of_files(per_class, files)}"')
-    if all(re.fullmatch(rf"{SEPARATOR}*[\d*]*", tag) for tag in tags):
-        choices.append(f'if they are pieces of one class, set it to "{Pattern.of_files(f"{start}*{end}", files)}"')
-    if not overlap:
+def _plausible(candidates: Sequence[Candidate], needed: set[int]) -> list[Candidate]:
+    """Without photographs, predictions, VOC's object numbers, and another legend for a few of the images."""
+    candidates = [each for each in candidates if _OBJECTS_OF_VOC not in each.stem.casefold()]
+    candidates = [each for each in candidates if could_be_masks([file for _, file in each.files])]
+    whole = {_top_folder(each) for each in candidates if each.by_image.keys() >= needed and not is_field_of_view(each)}
+
+    def is_sample(candidate: Candidate) -> bool:
+        is_few = 2 * len(candidate.by_image.keys() & needed) < len(needed)
+        return bool(whole) and _top_folder(candidate) not in whole and is_few and not is_one_class(candidate)
+
+    return [each for each in candidates if not is_sample(each)]
+
+
+def _top_folder(candidate: Candidate) -> str:
+    return Pattern(candidate.stem).base.partition("/")[0]
+
+
+def _of_declared_classes(candidates: Sequence[Candidate], class_names: Sequence[str]) -> list[Pattern]:
+    """The patterns, if each candidate has a declared class in its name."""
+    names = "|".join(re.escape(name) for name in sorted(class_names, key=len, reverse=True))
+    alone = re.compile(rf"(?<![^\W_])(?<!\{{)(?:{names})(?-i:(?![a-z0-9]))", re.IGNORECASE)
+    if not names or not all(alone.search(each.stem) for each in candidates):
+        return []
+    stems = [alone.sub("{class}", each.stem) for each in candidates]
+    if len(set(stems)) > 1 and not outline_one_thing(candidates):
+        stems = [_PIECE_NUMBER.sub("*", stem) for stem in stems]
+    files = [file for each in candidates for _, file in each.files]
+    return [Pattern.of_files(stem, files) for stem in {fold_case(stem): stem for stem in stems}.values()]
+
+
+def _by_their_tags(candidates: Sequence[Candidate]) -> list[Pattern]:
+    """Several candidates are either ways to name the one mask of each image, or classes, or in doubt."""
+    files = [file for each in candidates for _, file in each.files]
+    without_pieces = [_PIECE_NUMBER.sub("*", each.stem) for each in candidates]
+    start, tags, end = _cut_around_tags(
+        without_pieces if len(set(without_pieces)) > 1 else [c.stem for c in candidates]
+    )
+    any_tag = Pattern.of_files(f"{start}*{end}", files)
+
+    share_images = max(Counter(position for each in candidates for position in each.by_image).values()) > 1
+    tags_recur = len(files) >= 1.5 * len(candidates)
+    if not tags_recur and len(candidates) > _MOST_PATTERNS and not any(re.search("[/{]", tag) for tag in tags):
+        return [any_tag]  # Each mask, or each piece of one, has a word of its own.
+    if not share_images and not (tags_recur and all(map(_says_more_than_mask, tags))):
+        return [each.pattern for each in candidates]
+
+    choices = [_CHOOSE]
+    if all(map(is_one_class, candidates)):
+        if per_class := _pattern_per_class(start, tags, end):
+            if share_images and _are_surely_classes(candidates, start, tags):
+                return [Pattern.of_files(per_class, files)]
+            choices.append(f'if each is a class, set it to "{Pattern.of_files(per_class, files)}"')
+        if len(set(tags)) > 1 and all(re.fullmatch(rf"{SEPARATOR}*[\d*]*", tag) for tag in tags):
+            choices.append(f'if they are pieces of one class, set it to "{any_tag}"')
+    if not share_images:
         choices.append("if each is the truth of its own images, list them all there")
-    raise several_truths([f'"{each.pattern}" ({len(each.files)} files)' for each in candidates], choices)
+    raise _several_truths([f'"{each.pattern}" ({len(each.files)} files)' for each in candidates], choices)
 
 
-def several_truths(described: Sequence[str], choices: Sequence[str] = ("Choose one with `masks`",)) -> OrdsegError:
-    """The error that has the user choose."""
+def _are_surely_classes(candidates: Sequence[Candidate], start: str, tags: Sequence[str]) -> bool:
+    if all(len(tag) == 1 or tag.isdigit() for tag in tags):  # What they number is said before them, if at all.
+        are_class_words = not set(words_of(start)[-1:]).isdisjoint(_NUMBERED_CLASSES)
+    else:
+        are_class_words = all(_says_more_than_mask(tag) and not has_word(tag, _ANNOTATOR_WORDS) for tag in tags)
+    # Folders that lie beside the images' may hold anything.
+    return (
+        bool(start)
+        and are_class_words
+        and not (outline_one_thing(candidates) or any(map(is_field_of_view, candidates)))
+    )
+
+
+def _says_more_than_mask(tag: str) -> bool:
+    return bool(set(words_of(re.sub(r"\{\w+\}", "", tag))) - set(MASK_WORDS))
+
+
+def _several_truths(described: Sequence[str], choices: Sequence[str]) -> OrdsegError:
     listed = ", ".join(described) if len(described) <= 2 * _MOST_PATTERNS else short_list(described)
     return OrdsegError(f"more than one kind of file could be the truth: {listed}. {'; '.join(choices)}")
-
-
-def _plausible(candidates: Sequence[Candidate], needed: set[int]) -> Sequence[Candidate]:
-    """Without pictures, predictions, VOC's object numbers, and a further folder for a few of the images."""
-    whole = [each for each in candidates if each.files.keys() >= needed]
-    for is_plausible in (
-        lambda each: _OBJECTS_OF_VOC not in each.stem.casefold(),
-        could_be_masks,
-    ):
-        candidates = list(filter(is_plausible, candidates)) or candidates
-    bases = {each.pattern.base for each in whole if each in candidates}
-    return [
-        each
-        for each in candidates
-        if not bases
-        or 2 * len(each.files.keys() & needed) >= len(needed)
-        or any(each.pattern.base.partition("/")[0] == base.partition("/")[0] for base in bases)
-    ]
-
-
-def _overlap(candidates: Sequence[Candidate]) -> bool:
-    """Whether any image has files of several candidates."""
-    return max(Counter(position for each in candidates for position in each.files).values()) > 1
-
-
-def _with_declared_classes(stems: Sequence[str], class_names: Sequence[str]) -> str | None:
-    """The one pattern that all follow, if they differ only in the names of declared classes."""
-    names = "|".join(re.escape(name) for name in sorted(class_names, key=len, reverse=True))
-    alone = rf"(?<![^\W_])(?<!\{{)(?:{names})(?-i:(?![a-z0-9]))"
-    patterns = {re.sub(alone, "{class}", stem, flags=re.IGNORECASE) for stem in stems} if names else set()
-    pattern = min(patterns, default="")
-    return pattern if len(set(map(fold_case, patterns))) == 1 and "{class}" in pattern else None
 
 
 def _cut_around_tags(stems: Sequence[str]) -> tuple[str, list[str], str]:
@@ -126,14 +146,5 @@ def _pattern_per_class(start: str, tags: Sequence[str], end: str) -> str | None:
     """The pattern in which the tags are classes. A class's name may come twice, as in ``cell/a_cell``."""
     names = [tag.partition("/")[0] for tag in tags]
     middles = {tag.replace(name, "{class}") for tag, name in zip(tags, names, strict=True) if name}
-    is_sound = all(names) and len(middles) == 1 and not any("{" in name or "*" in name for name in names)
+    is_sound = len(middles) == 1 and all(name[:1].isalnum() and not re.search("[{*]", name) for name in names)
     return start + middles.pop() + end if is_sound else None
-
-
-def _are_own_words(tags: Sequence[str]) -> bool:
-    """Whether each tag says more than that a file is a mask."""
-    return all(set(words_of(re.sub(r"\{\w+\}", "", tag))) - set(MASK_WORDS) for tag in tags)
-
-
-def _are_class_words(tags: Sequence[str]) -> bool:
-    return _are_own_words(tags) and all(set(words_of(tag)).isdisjoint(_NO_CLASS_WORDS) for tag in tags)
