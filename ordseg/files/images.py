@@ -1,6 +1,7 @@
 """From image files to a sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,8 @@ def _read_file(path: Path) -> Sample:
 
 
 def _sample_of(raster: Raster) -> Sample:
+    if raster.is_on_a_map and raster.alpha is not None and _is_clear_or_opaque(raster.alpha):
+        raster = replace(raster, alpha=None, has_data=raster.alpha > 0)
     pixels = raster.pixels
     if raster.palette is not None and not _is_display_table(raster.palette):
         pixels = raster.palette[pixels[..., 0]]
@@ -82,6 +85,10 @@ def _positive(pixels: NDArray[Any], black: int) -> NDArray[Any]:
     if pixels.dtype.kind not in "bu":
         raise OrdsegError(f"it says that its lowest value is white, but {pixels.dtype} has no black; save it again")
     return ~pixels if pixels.dtype == bool else black - pixels
+
+
+def _is_clear_or_opaque(alpha: NDArray[Any]) -> bool:
+    return bool(((alpha == 0) | (alpha == np.iinfo(alpha.dtype).max)).all())
 
 
 def _is_mostly_opaque(alpha: NDArray[Any]) -> bool:

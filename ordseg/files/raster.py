@@ -28,6 +28,7 @@ class Raster:
         palette: The colours that a viewer shows for the values.
         is_colour: The file says that three channels are red, green and blue.
         alpha_may_be_data: The format's writers call any further channel alpha, unless they are told otherwise.
+        is_on_a_map: It has a position, so that what is transparent has no data.
         is_lossy: Compression has changed the values.
         inverted_from: The value of black, where the file says that 0 is white.
         no_data: The value that the file declares as no data.
@@ -39,6 +40,7 @@ class Raster:
     palette: Palette | None = None
     is_colour: bool = True
     alpha_may_be_data: bool = False
+    is_on_a_map: bool = False
     is_lossy: bool = False
     inverted_from: int | None = None
     no_data: float | None = None

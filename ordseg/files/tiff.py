@@ -50,6 +50,7 @@ def read_tiff(stream: BinaryIO) -> Raster:
             _eight_bit_colours(page.colormap) if page.photometric == _PALETTE and page.colormap is not None else None,
             is_colour=page.photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK),
             alpha_may_be_data=True,
+            is_on_a_map=any(code in page.tags for code in _POSITION_TAGS),
             is_lossy=page.compression in _JPEG,
             inverted_from=2**page.bitspersample - 1 if page.photometric == _MIN_IS_WHITE else None,
             no_data=float(str(no_data).replace(",", ".")) if no_data else None,

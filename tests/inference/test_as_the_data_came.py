@@ -59,7 +59,8 @@ def test_black_in_one_channel_is_data_and_a_tiffs_own_mask_is_followed(tmp_path)
     with tifffile.TiffWriter(tmp_path / "b.tif") as file:
         file.write(values, metadata=None)
         file.write(~GAP, subfiletype=4, photometric="mask", metadata=None)
-    for name in ("a.tif", "b.tif"):
+    tifffile.imwrite(tmp_path / "c.tif", np.dstack([values, np.uint8(255) * ~GAP]), extratags=POSITION)
+    for name in ("a.tif", "b.tif", "c.tif"):
         np.testing.assert_array_equal(read_sample([tmp_path / name]).no_data, GAP)
 
 

@@ -94,10 +94,11 @@ def _patterns_of(file: File, images: Owners) -> Iterator[tuple[str, int]]:
                     with_field = _with_field(before, name, text)
                     before, has_all = with_field or before, has_all and with_field is not None
             if has_all or len(images.with_case(value)) == 1:
-                before = with_split_field(_with_field(before, CASE, value) or before)
+                before = _with_field(before, CASE, value) or before
                 fitting.append((f"{before}{{case}}{escaped(stem[end:])}", position))
         # Of a/1 and 1, the mask a/masks/1 is that of the image with more fields.
-        yield from sorted(fitting, key=lambda each: (-each[0].count("{"), len(each[0])))
+        for pattern, position in sorted(fitting, key=lambda each: (-each[0].count("{"), len(each[0]))):
+            yield with_split_field(pattern), position
 
 
 def _cases_in(stem: str, images: Owners) -> list[tuple[int, int]]:

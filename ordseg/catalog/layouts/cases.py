@@ -90,7 +90,7 @@ def _without_part(stem: str, start: int, end: int) -> str:
     """A stem without the channel that lies between two positions, and without the ``_`` or ``_ch`` before that."""
     before, after = stem[:start], stem[end:]
     if before[-1:] not in ("", "/") or not after:
-        return re.sub(f"(?:{SEPARATOR}[a-zA-Z]*|/)$", "", before) + after
+        return re.sub(f"(?:{SEPARATOR}|/)[a-zA-Z]*$", "", before) + after
     return before + re.sub(f"^(?:{SEPARATOR}|/)", "", after)
 
 

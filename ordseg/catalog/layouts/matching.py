@@ -90,13 +90,15 @@ def match_masks(cases: Sequence[Case], patterns: Sequence[Pattern], masks: Seque
             owned[owner.positions[0]].append((owner.tag, file, owner.pattern))
             splits[owner.positions[0]] = split_named_by(fold_case(owner.split))
 
+    masks_give_splits = len(set(splits.values())) > 1
     for position, case in enumerate(cases):
         if position not in owned:
             matching.without_mask.append(case)
         elif rivals := _rivals(owned[position]):
             matching.problems.append(f"{case.file.path}: more than one mask fits it, {rivals}; keep one")
         else:
-            case = case if split_named_by(fold_case(case.name)) else case._replace(split=case.split or splits[position])
+            if masks_give_splits and not (case.split or split_named_by(fold_case(case.name))):
+                case = case._replace(split=splits[position])
             matching.pairs.append(_pair_of(case, owned[position], coco_ids.get(position)))
     if joined := [pair.name for pair in matching.pairs if pair.more_masks]:
         matching.notes.append(f"a class is joined from several files in {len(joined)} images: {short_list(joined)}")
