@@ -49,11 +49,13 @@ def _plausible(candidates: Sequence[Candidate], needed: set[int]) -> list[Candid
     """Without photographs, predictions, VOC's object numbers, and another legend for a few of the images."""
     candidates = [each for each in candidates if _OBJECTS_OF_VOC not in each.stem.casefold()]
     candidates = [each for each in candidates if could_be_masks([file for _, file in each.files])]
-    whole = {_top_folder(each) for each in candidates if each.by_image.keys() >= needed and not is_field_of_view(each)}
+    whole = [each for each in candidates if each.by_image.keys() >= needed and not is_field_of_view(each)]
+    folders, have_truth = set(map(_top_folder, whole)), {position for each in whole for position in each.by_image}
 
     def is_sample(candidate: Candidate) -> bool:
-        is_few = 2 * len(candidate.by_image.keys() & needed) < len(needed)
-        return bool(whole) and _top_folder(candidate) not in whole and is_few and not is_one_class(candidate)
+        images = candidate.by_image.keys()
+        is_few = images <= have_truth and 2 * len(images & needed) < len(needed)
+        return is_few and _top_folder(candidate) not in folders and not is_one_class(candidate)
 
     return [each for each in candidates if not is_sample(each)]
 
