@@ -5,7 +5,7 @@ from pathlib import Path
 from PIL import Image, UnidentifiedImageError
 
 from ordseg.errors import OrdsegError, naming
-from ordseg.files import tiff
+from ordseg.files import png, tiff
 from ordseg.files.arrays import NETPBM_MAGIC, NPY_MAGIC, read_netpbm, read_npy
 from ordseg.files.pillow_formats import read_with_pillow
 from ordseg.files.raster import NO_VOLUMES, TOO_LARGE, Raster
@@ -39,6 +39,8 @@ def _read_by_content(path: Path) -> Raster:
     """The first bytes say what a file is. Its extension may have been changed."""
     with path.open("rb") as stream:
         magic = stream.peek(4)[:4]
+        if magic == png.MAGIC_NUMBER:
+            return png.read_png(stream.read())
         if magic in tiff.MAGIC_NUMBERS:
             return tiff.read_tiff(stream)
         if magic == NPY_MAGIC:

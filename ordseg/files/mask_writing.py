@@ -12,7 +12,7 @@ from ordseg.files.atomic import atomic
 from ordseg.files.codes import LabelCodes
 from ordseg.files.masks import COLOUR, Codes, colour_codes, coordinates
 from ordseg.files.ownership import png_signature, tiff_signature
-from ordseg.files.pillow_formats import PNG_NO_DATA
+from ordseg.files.png import NO_DATA_KEY
 from ordseg.files.raster import Palette
 from ordseg.files.tiff import NO_DATA_TAG, Tag
 from ordseg.order import IGNORE
@@ -58,7 +58,7 @@ def write_png(path: Path, picture: Image.Image, no_data: int | None = None) -> N
     """Write a PNG that is signed as a prediction."""
     text = png_signature(picture)
     if no_data is not None:
-        text.add_text(PNG_NO_DATA, str(no_data))
+        text.add_text(NO_DATA_KEY, str(no_data))
     with atomic(path, listed=False) as file:
         picture.save(file, "PNG", pnginfo=text, compress_level=1)
 

@@ -83,7 +83,7 @@ class Found:
 
 def fold_case(text: str) -> str:
     """``text`` in the form in which names are compared across systems."""
-    return unicodedata.normalize("NFC", text).casefold()
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).casefold()
 
 
 def list_files(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
