@@ -106,6 +106,11 @@ class Record(NamedTuple):
     counts: MaskCounts
     no_data: int
 
+    @property
+    def content(self) -> str:
+        """Equal for samples with equal pixels and labels."""
+        return f"{self.digest}-{self.labels_digest}"
+
     @classmethod
     def of(cls, pair: Pair, reading: Reading, num_classes: int) -> Self:
         """The record of a sample at its own size."""

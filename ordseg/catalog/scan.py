@@ -26,7 +26,7 @@ SMALL_SAMPLE = 2**17
 _one_at_a_time = Lock()
 _LARGEST_GROUP, _FEWEST_GROUPS = 128, 32
 
-OnSample = Callable[[Pair, Sample], None]
+OnSample = Callable[[Record, Sample], None]
 
 
 @dataclass(frozen=True)
@@ -137,9 +137,10 @@ def _read_and_count(reader: SampleReader, pair: Pair) -> Record:
 
 
 def _count(reader: SampleReader, on_sample: OnSample | None, pair: Pair, reading: Reading) -> Record:
+    record = Record.of(pair, reading, len(reader.codes.classes))
     if on_sample:
-        on_sample(pair, reading.sample)
-    return Record.of(pair, reading, len(reader.codes.classes))
+        on_sample(record, reading.sample)
+    return record
 
 
 def _records_in_threads(

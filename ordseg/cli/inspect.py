@@ -31,7 +31,6 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
         from ordseg.files.ownership import check_replaceable
         from ordseg.files.writing import write_text
         from ordseg.report.findings import as_text, as_values
-        from ordseg.report.inspection_page import render_inspection
         from ordseg.report.written_config import config_text
 
     check_replaceable([options.report] if options.report else [])
@@ -44,6 +43,8 @@ def run(parser: ArgumentParser, args: list[str]) -> None:
     inspection = inspect_folder(folder, order, ignore, options.group_by or AUTO)
     print(json.dumps(as_values(inspection), indent=2) if options.json else as_text(inspection))
     if options.report:
+        from ordseg.report.inspection_page import render_inspection
+
         write_text(options.report, render_inspection(inspection))
     if path := options.write_config:
         text = config_text(inspection, given)

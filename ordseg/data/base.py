@@ -22,6 +22,7 @@ from ordseg.catalog.notes import notes_on
 from ordseg.catalog.plan import Plan, make_plan
 from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.recipe import RECIPE
+from ordseg.catalog.records import Record
 from ordseg.catalog.remembered_splits import RememberedSplits
 from ordseg.catalog.scan import OnSample, Scan, scan_files, state_of_files
 from ordseg.catalog.spec import DataSpec
@@ -270,10 +271,12 @@ class OrdinalDataModule(LightningDataModule, ABC):
         names = [pair.name for pair in pairs]
         likely_split = dict(zip(names, assign_splits(pairs, names, self.split), strict=True))
 
-        def offer(pair: Pair, sample: Sample) -> None:
-            split = likely_split.get(pair.name, "train")
+        def offer(record: Record, sample: Sample) -> None:
+            split = likely_split.get(record.pair.name, "train")
             if split in ("train", "val"):
-                source.offer(pair, sample, shape_of("size", self.size, sample.grid.rank) if split == "train" else None)
+                source.offer(
+                    record, sample, shape_of("size", self.size, sample.grid.rank) if split == "train" else None
+                )
 
         return offer
 

@@ -58,7 +58,7 @@ class BatchDataset(Dataset[Batch]):
     def is_cached(self) -> bool:
         """Whether no file has to be read again."""
         pairs = zip(self.records, self.grids, strict=True)
-        return all(self.source.cache.holds(record.pair.name, grid.shape) for record, grid in pairs)
+        return all(self.source.cache.holds(record.content, grid.shape) for record, grid in pairs)
 
     def __getitem__(self, picks: Sequence[Pick]) -> Batch:
         samples = [self._sample(pick) for pick in picks]
@@ -81,7 +81,7 @@ class BatchDataset(Dataset[Batch]):
 
     def _sample(self, pick: Pick) -> Sample:
         record = self.records[pick.position]
-        sample = self.source.get(record.pair, self.grids[pick.position])
+        sample = self.source.get(record, self.grids[pick.position])
         if self.crop:
             room = [max(side - wanted, 0) for side, wanted in zip(sample.grid.shape, self.crop, strict=True)]
             start = [int(share * (free + 1)) for share, free in zip(pick.corner, room, strict=True)]

@@ -7,7 +7,6 @@ from ordseg.catalog.reader import SampleReader
 from ordseg.catalog.records import Record
 from ordseg.data.sample_cache import SampleCache
 from ordseg.errors import DataError
-from ordseg.files.pairing import Pair
 from ordseg.files.parallel import FAR_AHEAD, map_in_threads
 from ordseg.grid import Grid, Shape
 from ordseg.sample import Sample, resize_labels
@@ -16,35 +15,35 @@ from ordseg.transforms import resize, stack_images
 
 @dataclass
 class SampleSource:
-    """Gives a data set's samples at any size."""
+    """Gives a data set's samples at any size. Exact copies share one place in the cache."""
 
     reader: SampleReader
     cache: SampleCache
 
-    def get(self, pair: Pair, grid: Grid) -> Sample:
-        """The sample of a pair, resized to the shape of ``grid``."""
-        return self.cache.get(pair.name, grid) or resized(self.reader.read(pair), grid.shape)
+    def get(self, record: Record, grid: Grid) -> Sample:
+        """The sample of a record, resized to the shape of ``grid``."""
+        return self.cache.get(record.content, grid) or resized(self.reader.read(record.pair), grid.shape)
 
-    def offer(self, pair: Pair, sample: Sample, size: Shape | None) -> None:
+    def offer(self, record: Record, sample: Sample, size: Shape | None) -> None:
         """Cache a sample that has been read anyway, at ``size`` or at its own."""
-        if self.cache.wants(pair.name, size or sample.grid.shape):
-            self.cache.put(pair.name, resized(sample, size))
+        if self.cache.wants(record.content, size or sample.grid.shape):
+            self.cache.put(record.content, resized(sample, size))
 
     def fill(self, wanted: Iterable[tuple[Record, Shape | None]]) -> None:
         """Cache each record at its size, as far as there is room, and share the cache with the other processes."""
-        pairs = {(record.pair.name, size or record.grid.shape): record.pair for record, size in wanted}
-        self._read_missing(pairs)
-        self.cache.make_room_for(pairs.keys())  # The scan has cached images before their split was known.
-        self._read_missing(pairs)
+        records = {(record.content, size or record.grid.shape): record for record, size in wanted}
+        self._read_missing(records)
+        self.cache.make_room_for(records.keys())  # The scan has cached images before their split was known.
+        self._read_missing(records)
         self.cache.publish()
 
-    def _read_missing(self, pairs: dict[tuple[str, Shape], Pair]) -> None:
+    def _read_missing(self, records: dict[tuple[str, Shape], Record]) -> None:
         def keep(key: tuple[str, Shape]) -> None:
             if self.cache.wants(*key):  # It may have filled up meanwhile.
-                self.offer(pairs[key], self.reader.read(pairs[key]), key[1])
+                self.offer(records[key], self.reader.read(records[key].pair), key[1])
 
         problems: list[str] = []
-        list(map_in_threads(keep, [key for key in pairs if self.cache.wants(*key)], problems, "Caching", FAR_AHEAD))
+        list(map_in_threads(keep, [key for key in records if self.cache.wants(*key)], problems, "Caching", FAR_AHEAD))
         if problems:
             raise DataError(problems)
 
