@@ -107,15 +107,15 @@ def logits_and_target(batch, classes, shape, device):
     return logits.to(device), target.to(device)
 
 
-def write_pairs(root, count, shape, classes=3):
-    """Noisy RGB PNGs and index masks. Beyond 50, files are hard links, which costs their readers the same."""
+def write_pairs(root, count, shape, classes=3, distinct=50):
+    """Noisy RGB PNGs and index masks. Beyond ``distinct``, files are hard links, which only a cache gains from."""
     for folder in ("images", "masks"):
         (root / folder).mkdir(parents=True)
     for number in range(count):
         image, mask = (root / folder / f"{number}.png" for folder in ("images", "masks"))
-        if number >= 50:
+        if number >= distinct:
             for path in (image, mask):
-                path.hardlink_to(path.with_stem(str(number % 50)))
+                path.hardlink_to(path.with_stem(str(number % distinct)))
             continue
         labels = terraces(shape, classes, number)
         noise = np.random.default_rng(number).integers(0, 24, (*shape, 3), dtype=np.uint8)

@@ -32,7 +32,7 @@ def _load(root, cache_gb):
 def rows(device):
     with TemporaryDirectory() as folder:
         roots, title = (
-            [write_pairs(Path(folder, str(n)), n, (150, 200)) for n in (10_000, 1000)],
+            [write_pairs(Path(folder, str(n)), n, (150, 200), distinct=n) for n in (10_000, 1000)],
             "10,000 against 1,000 x 200x150",
         )
         yield _row("inspect", title, *(command("inspect", root) for root in roots))

@@ -118,10 +118,10 @@ def as_pixels(array: NDArray[Any]) -> Pixels:
 
 
 def check_finite(values: NDArray[Any]) -> None:
-    """Raise if an image or a mask holds infinity."""
+    """Raise if an image or a mask holds NaN or infinity."""
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         count = np.count_nonzero(~np.isfinite(values))
-        raise OrdsegError(f"{count:,} values are infinite; replace them by numbers, or by NaN where there is no data")
+        raise OrdsegError(f"{count:,} values are not finite; replace them by numbers")
 
 
 def _filled(image: Pixels, missing: NDArray[np.bool_]) -> Pixels:

@@ -5,6 +5,7 @@ import json
 import mmap
 import shutil
 import socket
+import sys
 import tempfile
 from collections.abc import Set
 from contextlib import suppress
@@ -23,6 +24,7 @@ from ordseg.sample import Sample
 _PREFIX = f"ordseg-cache-{socket.gethostname()}-"  # Nodes may share a temporary folder, but not its locks.
 _ALIGNMENT = 64
 _BUFFER_BYTES = 2**21  # Large writes get large pages, which are far quicker to fill and to map.
+_MAPPED_AT_ONCE = 2**30  # That is quicker than page by page in the first epoch. A larger file may not fit in memory.
 _SHARE_OF_FREE_SPACE = 0.5
 
 
@@ -100,6 +102,8 @@ class SampleCache:
 
     def _map(self) -> mmap.mmap:
         with (self.folder / "samples").open("rb") as file:
+            if sys.platform == "linux" and Path(file.name).stat().st_size <= _MAPPED_AT_ONCE:
+                return mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 

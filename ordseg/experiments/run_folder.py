@@ -48,7 +48,7 @@ def run_to_go_on_with(folder: Path, new: RunRecord) -> RunRecord:
     """The record of the run that has left weights or scores in ``folder``, or else that of the ``new`` one."""
     record = record_of(folder)
     has_weights = (folder / BEST).exists() or (folder / LAST).exists()
-    has_scores = record is not None and record.state == "finished" and (folder / METRICS).exists()
+    has_scores = record is not None and record.has_scores(folder)
     if record is None or not (has_weights or has_scores):
         if has_weights or (record is None and (folder / METRICS).exists()):
             raise OrdsegError(f"{folder} already holds results from elsewhere; choose a new --out")

@@ -10,7 +10,7 @@ from ordseg.catalog.recipe import Recipe
 from ordseg.errors import OrdsegError, short_list
 from ordseg.experiments.defaults import FORMAT_1_RECIPE
 from ordseg.files.writing import write_json
-from ordseg.report.page import RESULTS, VALIDATION
+from ordseg.report.page import METRICS, RESULTS, VALIDATION
 
 RECORD = "run.json"
 CONFIG, SPLITS, HISTORY = "config.yaml", "splits.json", "history.json"
@@ -60,6 +60,10 @@ class RunRecord:
     def write(self, folder: Path, **changes: Any) -> None:
         """Make this the record of a folder, with any ``changes``."""
         write_json(folder / RECORD, asdict(replace(self, **changes)))
+
+    def has_scores(self, folder: Path) -> bool:
+        """Whether its test has finished, and the scores are still in its folder."""
+        return self.state == "finished" and (folder / METRICS).exists()
 
     def check_same_options(self, folder: Path, config: dict[str, Any], ckpt_path: str | None) -> None:
         """Raise unless a command has this run's options."""

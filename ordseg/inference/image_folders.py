@@ -122,9 +122,8 @@ def _sources(images: Path, outputs: Outputs, spec: DataSpec, problems: list[str]
         files, patterns = files_at(images)
         files = files if patterns else pictures_or_arrays(files)
     # What an earlier run has written among the images is none of them.
-    if any(
-        folder.resolve().is_relative_to((images.parent if images.is_file() else images).resolve()) for folder in folders
-    ):
+    base = (images if images.is_dir() else images.parent).resolve()
+    if not images.exists() or any(folder.resolve().is_relative_to(base) for folder in folders):
         files = [file for file in files if not is_prediction(file.path)]
     if not files:
         raise OrdsegError(f"{images}: it holds no images")

@@ -175,5 +175,8 @@ def test_classes_drawn_in_black_on_white_are_not_read_inverted(ordseg, tmp_path)
         save(tmp_path / f"images/{k}.png", photo(rings(k)))
         save(tmp_path / f"masks/cell/{k}.png", rings(k) < 1)
         save(tmp_path / f"masks/core/{k}.png", rings(k) < 2)
-    for command in (["inspect", tmp_path], ["fit", "--data.root", tmp_path, "--data.classes=[outside, cell, core]"]):
+    for command in (
+        ["inspect", tmp_path, "--masks=masks/{class}/{case}.png"],
+        ["fit", "--data.root", tmp_path, "--data.classes=[outside, cell, core]"],
+    ):
         assert "black on white" in ordseg(*command, fails=True)

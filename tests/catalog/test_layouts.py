@@ -188,7 +188,7 @@ def test_a_test_folder_without_truth_is_passed_over_but_not_one_missing_mask(ord
     write(root, {"Testing Set/images/#.png": "photo"}, [7, 8])
     found = inspect(root)
     assert found["pixels"] == PIXELS
-    assert "2 test images have no truth" in found["notes"][0]
+    assert "2 held-out images have no truth" in found["notes"][0]
     write(root, {"Testing Set/masks/#.png": "all"}, [7])
     assert "9.png: it has no mask" in ordseg("inspect", root, fails=True)
 
@@ -278,3 +278,9 @@ def test_folders_may_number_their_files_alike(tmp_path, folders):
     found = FolderDataModule(tmp_path, ["a", "b", "c"]).find_pairs()
     assert (len(found.pairs), found.problems) == (2 * COUNT, [])
     assert all(pair.masks[""] == pair.image.parents[1] / "masks" / pair.image.name for pair in found.pairs)
+
+
+def test_a_dark_image_without_a_mask_is_not_taken_for_one(ordseg, tmp_path):
+    write(tmp_path, {"#.png": "photo", "#_mask.png": "all"})
+    save(tmp_path / "dark.png", photo(rings()) * (rings() > 1)[..., None])
+    assert "dark.png: it has no mask" in ordseg("inspect", tmp_path, fails=True)

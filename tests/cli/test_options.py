@@ -73,6 +73,7 @@ TYPED = {
     "data.images": ("none", "no such folder"),
     "data.masks": ("none", "no such folder"),
     "data.index": ("none.csv", "no such file"),
+    "data.threshold": (2, "is a share of"),
     "data.select": ({"site": "a"}, "needs an index.csv"),
     "data.group_by": ("site", "with no index.csv"),
     "data.size": (48, spec_has("size", (48, 48))),

@@ -143,7 +143,7 @@ def test_an_own_reader_gives_mask_values_and_is_checked_like_any():
     batch = next(iter(data.whole_images("val")))
     np.testing.assert_array_equal(batch["mask"][0], 2 - volume(int(batch["name"][0]))[1])
 
-    np.savez("1.npz", image=np.full(SHAPE, np.nan), labels=volume(1)[1])
+    np.savez("1.npz", image=np.full(SHAPE, np.inf), labels=volume(1)[1])
     np.savez("2.npz", image=volume(2)[0], labels=volume(2)[1] * 2.0)
     with pytest.raises(DataError, match=r"(?s)1.npz: 7,280 values are not finite.*2.npz: undeclared label 4"):
         Volumes().setup()

@@ -64,7 +64,7 @@ def _huge_png(path):
         ("a.png", lambda path: path.write_bytes(save(path, RGB).read_bytes()[:900]), "truncated"),
         ("a.jpg", lambda path: path.write_bytes(save(path, RGB).read_bytes()[:-300]), "truncated"),
         ("a.png", lambda path: path.write_text("hello"), "not a readable image"),
-        ("a.tif", lambda path: tifffile.imwrite(path, np.full((4, 6), np.inf)), "24 values are infinite"),
+        ("a.tif", lambda path: tifffile.imwrite(path, np.full((4, 6), np.inf)), "24 values are not finite"),
         ("a.tif", lambda path: tifffile.imwrite(path, DEEP.transpose(2, 0, 1)), "volumes are not read yet"),
         ("a.nii.gz", lambda path: path.write_text(""), "volumes are not read yet"),
         ("a.png", _huge_png, "limit of 400,000,000 pixels"),

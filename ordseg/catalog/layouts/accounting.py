@@ -1,10 +1,12 @@
 """A layout's pairs of image and truth, with every other file accounted for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ordseg.catalog.folder_words import SEPARATOR
 from ordseg.catalog.layouts.cases import Case, cases_of
 from ordseg.catalog.layouts.guessing import Layout
 from ordseg.catalog.layouts.mask_likeness import could_be_masks
@@ -31,12 +33,14 @@ def pairs_of(layout: Layout) -> Matching:
     unused = [file for file in without(layout.files, [*masks, *images]) if file.kind == ANY_PICTURE]
     strays, doubts = _maybe_truth(without(layout.unexplained, masks), masks, images)
     with_truth = {_top_folder(pair.name) for pair in matching.pairs}
-
+    own_names = {pair.image.stem for pair in matching.pairs}
     named_like_truth = _cases_named_like(layout.masks, unused)
 
     def is_no_image(case: Case) -> bool:
         """A pattern that fits the masks too also fits those that were not chosen."""
-        return is_prediction(case.file.path) or (fit_both and could_be_masks([case.file]))
+        name = case.file.path.stem
+        extends_a_name = any(name[: tag.start()] in own_names for tag in re.finditer(SEPARATOR, name))
+        return is_prediction(case.file.path) or (fit_both and extends_a_name and could_be_masks([case.file]))
 
     def is_withheld(case: Case) -> bool:
         has_truth_elsewhere = fold_case(case.fields.get(CASE, "").rpartition("/")[2]) in named_like_truth
@@ -44,19 +48,12 @@ def pairs_of(layout: Layout) -> Matching:
 
     no_images, lone = _sort_out(matching.without_mask, is_no_image)
     withheld, lone = _sort_out(lone, is_withheld)
-    notes = (
-        [f"{len(withheld)} test images have no truth and are passed over: {_examples(withheld)}"] if withheld else []
-    )
-    if unused := without(unused, strays) + no_images:
-        notes.append(
-            f"{len(unused)} pictures are neither images nor their truth, and are not used: {_examples(unused)}"
-        )
-    if layout.is_guessed and len(lone) > max(_MOST_SLIPS, len(matching.pairs) / 2):
-        guess = f"{as_written(layout.images[:3])} for the images and {as_written(layout.masks[:3])} for their truth"
-        raise OrdsegError(
-            f"the names suggest {guess}, but then {len(lone)} images have no mask, such as {lone[0].file.path}. "
-            "Say where the files are with `images` and `masks`"
-        )
+    _check_guess(layout, lone, len(matching.pairs))
+    passed_over = {
+        "held-out images have no truth and are passed over": withheld,
+        "pictures are neither images nor their truth, and are not used": without(unused, strays) + no_images,
+    }
+    notes = [f"{len(files)} {why}: {_examples(files)}" for why, files in passed_over.items() if files]
     return replace(
         matching,
         without_mask=lone,
@@ -64,6 +61,16 @@ def pairs_of(layout: Layout) -> Matching:
         problems=problems + doubts + matching.problems,
         notes=matching.notes + notes,
     )
+
+
+def _check_guess(layout: Layout, lone: Sequence[Case], paired: int) -> None:
+    """Where very many images have no mask, the guess is likelier to be wrong than the files."""
+    if layout.is_guessed and len(lone) > max(_MOST_SLIPS, paired / 2):
+        guess = f"{as_written(layout.images[:3])} for the images and {as_written(layout.masks[:3])} for their truth"
+        raise OrdsegError(
+            f"the names suggest {guess}, but then {len(lone)} images have no mask, such as {lone[0].file.path}. "
+            "Say where the files are with `images` and `masks`"
+        )
 
 
 def _maybe_truth(unexplained: list[File], masks: list[File], images: list[File]) -> tuple[list[File], list[str]]:

@@ -72,13 +72,11 @@ def match_among(
     problems: list[str] = []
     chosen = fitting(masks, patterns)
     matching = match_masks(cases_of(best.patterns, images, problems), patterns, chosen)
-    spare = matching.without_image + [
-        str(file.path) for file in without(masks, chosen) if file.suffix != OUTLINE_SUFFIX
-    ]
-    notes = [f"{len(spare)} {when_spare}, such as {spare[0]}"] if spare else []
-    return replace(
-        matching, without_image=[], problems=problems + matching.problems, notes=matching.notes + notes
-    ).as_found()
+    unused = [str(file.path) for file in without(masks, chosen) if file.suffix != OUTLINE_SUFFIX]
+    found = replace(matching, without_image=[]).as_found()
+    if spare := matching.without_image + unused:
+        found.notes.append(f"{len(spare)} {when_spare}, such as {spare[0]}")
+    return replace(found, problems=problems + found.problems)
 
 
 def _surely_own(candidates: list[Candidate], masks: list[File], class_names: Sequence[str]) -> list[Candidate]:

@@ -15,7 +15,6 @@ from ordseg.experiments.defaults import FORMAT_1_RECIPE, EarlierDefault, earlier
 from ordseg.experiments.format_1_folders import record_of
 from ordseg.experiments.run_record import BEST
 from ordseg.files.configs import read_yaml
-from ordseg.report.page import METRICS
 
 Config = dict[str, Any]
 
@@ -80,7 +79,7 @@ def commands_by_data(jobs: list[Job], out: Path) -> list[list[str]]:
 
 def _is_finished(folder: Path) -> bool:
     record = record_of(folder)
-    return record is not None and record.state == "finished" and (folder / METRICS).exists()
+    return record is not None and record.has_scores(folder)
 
 
 def _recipe_in(folder: Path) -> Recipe | None:
